@@ -1,0 +1,32 @@
+"""Linear HDR images from one RAW frame whose pixels have different exposures."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from snaphdr.errors import SnaphdrError as SnaphdrError
+    from snaphdr.methods import reconstruct as reconstruct
+    from snaphdr.sensor import Sensor as Sensor
+    from snaphdr.simulation import simulate as simulate
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command line starts without the image and inference libraries.
+_HOMES = {
+    "Sensor": "sensor",
+    "SnaphdrError": "errors",
+    "reconstruct": "methods",
+    "simulate": "simulation",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'snaphdr' has no attribute {name!r}")
+    return getattr(import_module(f"snaphdr.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,98 @@
+"""What a frame is: a mosaic, and what its file says about it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from snaphdr.errors import InputError
+from snaphdr.sensor import Tile
+
+MAX_PIXELS = 400_000_000
+
+Mosaic = NDArray[Any]
+"""(H, W) raw codes, integer or float."""
+
+Image = NDArray[np.float32]
+"""(H, W, 3) linear RGB."""
+
+
+@dataclass(frozen=True, eq=False)
+class Metadata:
+    """What a file says beyond its pixels' layout and levels. None stands for absent or unusable.
+
+    Attributes:
+        camera: Make and model.
+        xyz_to_camera: (3, 3), as DNG's ColorMatrix, for the light of the shot or else for daylight.
+        neutral: (3,) camera RGB of a grey object as shot, with green at 1.
+        orientation: TIFF orientation, 1 to 8.
+        pixel_aspect: Width of a pixel over its height.
+        baseline_exposure: In stops.
+    """
+
+    camera: str | None = None
+    xyz_to_camera: NDArray[np.float64] | None = None
+    neutral: NDArray[np.float64] | None = None
+    orientation: int = 1
+    pixel_aspect: float = 1.0
+    baseline_exposure: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """One sensor readout, before black subtraction and white balance.
+
+    Attributes:
+        mosaic: (H, W) linear codes of the active area. All tiles start at its top left.
+        name: What messages call it, usually the file's path.
+        colors: Rows of letters, or None where the file does not say.
+        black: Tile of codes, or None where the file does not say.
+        white: The stated white level or, where there is none, the largest code of the type or bit depth.
+        white_stated: Whether the file or the user stated `white`.
+        masked: (H, n) codes of unlit pixels beside each active row, or None. Column j has the place in the
+            pattern that column j of the mosaic has.
+        metadata: Colour data and tags to carry over.
+    """
+
+    mosaic: Mosaic
+    name: str = "mosaic"
+    colors: tuple[str, ...] | None = None
+    black: Tile | None = None
+    white: float = 1.0
+    white_stated: bool = False
+    masked: Mosaic | None = None
+    metadata: Metadata = field(default_factory=Metadata)
+
+
+def check_size(name: object, height: int, width: int) -> None:
+    """Refuse an empty or oversized image. Readers call it on the header, before they allocate."""
+    if height < 1 or width < 1:
+        raise InputError(f"{name}: the image is {width} x {height} and holds no pixels. Check how it was saved.")
+    if int(height) * int(width) > MAX_PIXELS:
+        raise InputError(
+            f"{name}: the image is {width} x {height}, past the limit of {MAX_PIXELS // 10**6} megapixels. "
+            "If that size is right, cut it into parts."
+        )
+
+
+def as_mosaic(codes: ArrayLike, name: object = "mosaic") -> Mosaic:
+    """Check that `codes` is a finite (H, W) array of numbers, and return it without a copy."""
+    mosaic = np.asarray(codes)
+    if mosaic.ndim == 3 and mosaic.shape[2] == 1:
+        mosaic = mosaic[..., 0]
+    if mosaic.ndim != 2:
+        raise InputError(
+            f"{name}: the shape is {mosaic.shape}, but a mosaic is (height, width) with one value a pixel. "
+            "Give the raw frame, before demosaicking."
+        )
+    if mosaic.dtype.kind not in "iuf":
+        raise InputError(f"{name}: the values are {mosaic.dtype}. Give integer or float codes.")
+    check_size(name, *mosaic.shape)
+    if not np.isfinite([mosaic.min(), mosaic.max()]).all():
+        row, column = np.unravel_index(np.argmin(np.isfinite(mosaic)), mosaic.shape)
+        raise InputError(
+            f"{name}: the mosaic holds NaN or infinity, first at row {row}, column {column}. "
+            "Replace such values with codes, and mark them in a defect mask."
+        )
+    return mosaic

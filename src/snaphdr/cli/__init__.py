@@ -1,0 +1,43 @@
+"""The command line: arguments, progress and messages. Commands import the library only when they run."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from snaphdr import __version__
+from snaphdr.cli.console import say
+from snaphdr.errors import SnaphdrError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+for command in ():
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"snaphdr {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Turn one RAW frame whose pixels have different exposures into a linear HDR image."""
+
+
+def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+    try:
+        app(prog_name="snaphdr")
+    except (SnaphdrError, OSError) as error:
+        say(f"error: {error}")
+        sys.exit(1)
+    except MemoryError:
+        say("error: out of memory. Close other programs, or work on a smaller image.")
+        sys.exit(1)

@@ -1,0 +1,59 @@
+"""Work spread over threads. NumPy, the codecs and the inference engines all release the GIL."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from snaphdr.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+Progress = Callable[[int, int], None]
+"""Called with the number of steps done and the total."""
+
+_limit: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def thread_count() -> int:
+    """The limit in force, or else the number of cores that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _limit.get() or cores
+
+
+@contextmanager
+def limit_threads(count: int | None) -> Iterator[None]:
+    """Use at most `count` threads within the block. None keeps the limit in force."""
+    if count is not None and count < 1:
+        raise InputError(f"threads is {count}; it must be 1 or more.")
+    token = _limit.set(count or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def thread_map(
+    work: Callable[[Item], Result], items: Iterable[Item], progress: Progress | None = None, *, most: int | None = None
+) -> list[Result]:
+    """Apply `work` to each item, in order, on at most `most` threads. Nested calls stay on their own thread."""
+    items = list(items)
+    workers = min(thread_count(), len(items), most or len(items))
+
+    def alone(item: Item) -> Result:
+        with limit_threads(1):
+            return work(item)
+
+    results: list[Result] = []
+    pool = ThreadPoolExecutor(max(workers, 1))
+    try:
+        for result in pool.map(alone, items) if workers > 1 else map(work, items):
+            results.append(result)
+            if progress:
+                progress(len(results), len(items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results
