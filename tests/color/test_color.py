@@ -1,0 +1,58 @@
+import warnings
+
+import numpy as np
+import pytest
+
+from snaphdr import color
+from snaphdr.errors import InputError
+
+XYZ = (1, 0, 0, 1, 0, 0, 1 / 3, 1 / 3)
+
+
+@pytest.fixture(scope="module")
+def colour():
+    with warnings.catch_warnings(action="ignore"):
+        return pytest.importorskip("colour")
+
+
+@pytest.mark.parametrize(("space", "name"), [(color.REC2020, "ITU-R BT.2020"), (color.ACES, "ACES2065-1")])
+def test_conversions_match_colour_science(colour, space, name):
+    expected = colour.matrix_RGB_to_RGB(colour.RGB_COLOURSPACES[name], "ITU-R BT.709", "Bradford")
+    np.testing.assert_allclose(color.conversion_matrix(space), expected, atol=1e-6)
+
+
+def test_xyz_is_converted_without_adaptation():
+    np.testing.assert_allclose(color.conversion_matrix(XYZ)[0], [3.2410, -1.5374, -0.4986], atol=1e-4)
+
+
+@pytest.mark.parametrize("chromaticities", [(0,) * 8, (0.3,) * 8, (np.nan,) * 8])
+def test_chromaticities_that_span_nothing_are_refused(chromaticities):
+    with pytest.raises(InputError, match="no colour space"):
+        color.rgb_to_xyz(chromaticities)
+
+
+def test_a_camera_matrix_gives_back_the_colours_that_the_camera_saw():
+    xyz_to_camera = np.array([[0.6941, -0.1164, -0.0857], [-0.3825, 1.1597, 0.2534], [-0.0416, 0.1540, 0.6039]])
+    seen = xyz_to_camera @ color.rgb_to_xyz(color.REC709)
+    np.testing.assert_allclose(color.camera_to_rgb(xyz_to_camera, seen.sum(1)) @ seen, np.eye(3), atol=1e-12)
+    neutral = np.array([0.68, 1, 0.45])
+    np.testing.assert_allclose(color.camera_to_rgb(xyz_to_camera, neutral, color.ACES) @ neutral, 1)
+
+
+def test_transfer_functions_match_their_definitions(colour):
+    x = np.linspace(0, 1, 1001)
+    np.testing.assert_allclose(color.srgb_encode(x), colour.cctf_encoding(x, "sRGB"), atol=1e-12)
+    np.testing.assert_allclose(color.mu_law(x), np.log(1 + 5000 * x) / np.log(5001))
+
+
+def test_tone_map_follows_its_curve_to_within_a_code():
+    image = np.exp(np.random.default_rng(0).uniform(-14, 2, (40, 50, 3))).astype(np.float32)
+    image[0, :2] = [[-1, -0.0, 0], [1e30, 50, 8]]
+    expected = 255 * color.srgb_encode(color.ToneCurve.fit(image)(image.astype(np.float64)))
+    assert np.abs(color.tone_map(image) - expected).max() < 0.7
+    assert color.tone_map(image)[0, :2].tolist() == [[0, 0, 0], [255, 255, 255]]
+
+
+@pytest.mark.parametrize(("level", "code"), [(0, 0), (-1, 0), (1e-5, 115), (300, 115)])
+def test_a_flat_picture_is_middle_grey_whatever_its_level(level, code):
+    assert np.abs(color.tone_map(np.full((1, 1, 3), level, np.float32)).astype(int) - code).max() <= 1
