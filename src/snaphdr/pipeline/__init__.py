@@ -1,0 +1,1 @@
+"""From files to files: read, calibrate, repair, reconstruct, colour, write."""
