@@ -53,7 +53,7 @@ class ToneCurve:
         white = np.quantile(pixels.max(1), 0.998)
         if not white > 0:
             return cls()
-        luminance = np.maximum(pixels @ LUMINANCE, 0)
+        luminance = np.clip(pixels @ LUMINANCE, 0, white)
         # The offset keeps black borders and noise around zero from dragging the mean down.
         mean = np.exp(np.log(luminance + 0.05 * luminance.mean() + 1e-6 * white).mean())
         gain = _MIDDLE_GREY / mean
