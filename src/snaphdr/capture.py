@@ -1,6 +1,7 @@
 """What a frame is: a mosaic, and what its file says about it."""
 
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -24,19 +25,41 @@ class Metadata:
 
     Attributes:
         camera: Make and model.
-        xyz_to_camera: (3, 3), as DNG's ColorMatrix, for the light of the shot or else for daylight.
+        xyz_to_camera: (3, 3), as DNG's ColorMatrix, for the light that is nearest to daylight.
+        color_matrices: Where the file has one for each of several lights: (kelvin, (3, 3)), warmest light first.
+            These and `xyz_to_camera` include DNG's AnalogBalance and CameraCalibration.
         neutral: (3,) camera RGB of a grey object as shot, with green at 1.
+        white_xy: CIE x and y of the light, which a DNG may state in place of `neutral`.
+        lens_shading: (h, w, 3) gains for R, G and B, to be interpolated linearly. The grid's corners lie on the
+            outer corners of the active area.
+        defects: (n, 2) rows and columns of the pixels that the file marks as bad.
+        crop: Top, left, height and width of the part of the active area that editors show.
         orientation: TIFF orientation, 1 to 8.
         pixel_aspect: Width of a pixel over its height.
         baseline_exposure: In stops.
+        iso: As the camera states it.
+        exposure_time: In seconds.
+        frame_rate: Frames a second.
+        timecode: The 8 bytes of a SMPTE 331M time code.
+        tags: TIFF tags by number, with EXIF and the camera's profile, which `io.write_dng` carries over.
     """
 
     camera: str | None = None
     xyz_to_camera: NDArray[np.float64] | None = None
+    color_matrices: tuple[tuple[float, NDArray[np.float64]], ...] = ()
     neutral: NDArray[np.float64] | None = None
+    white_xy: tuple[float, float] | None = None
+    lens_shading: NDArray[np.float32] | None = field(default=None, repr=False)
+    defects: NDArray[np.int64] | None = field(default=None, repr=False)
+    crop: tuple[int, int, int, int] | None = None
     orientation: int = 1
     pixel_aspect: float = 1.0
     baseline_exposure: float = 0.0
+    iso: float | None = None
+    exposure_time: float | None = None
+    frame_rate: Fraction | None = None
+    timecode: bytes | None = None
+    tags: dict[int, Any] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,24 @@
+"""Encoding an image a band at a time, so that no second copy of it is ever held."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from snaphdr.parallel import Item, Result, thread_count, thread_map
+
+_BAND_PIXELS = 1 << 17
+_MOST_HELD = 64
+
+
+def bands(image: NDArray[Any], multiple: int = 1) -> list[slice]:
+    """Slices of rows that about fit the cache. All but the last are a multiple of `multiple` high."""
+    rows = multiple * max(1, _BAND_PIXELS // (image.shape[1] * multiple))
+    return [slice(top, min(top + rows, len(image))) for top in range(0, len(image), rows)]
+
+
+def encode_each(encode: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield `encode` of each item, in order, working on all threads but only a little ahead."""
+    step = min(8 * thread_count(), _MOST_HELD)
+    for start in range(0, len(items), step):
+        yield from thread_map(encode, items[start : start + step])
