@@ -1,5 +1,35 @@
-"""Scores of an estimate against the truth."""
+"""Scores of an estimate against the truth. Both are (H, W, 3) linear RGB in which 1.0 is white."""
 
-from snaphdr.metrics.pixelwise import cpsnr, g_cpsnr
+from snaphdr.metrics.maps import ERROR_COLORS, THRESHOLDS, error_curve, error_map, error_picture
+from snaphdr.metrics.pixelwise import DEFAULT_PEAK, cpsnr, g_cpsnr, ln_mse, pu21_psnr
+from snaphdr.metrics.scoring import (
+    DEFAULT_PPD,
+    METRICS,
+    Reference,
+    check_viewing,
+    compare,
+    hdr_vdp,
+    l_cpsnr,
+    metric_keys,
+)
 
-__all__ = ["cpsnr", "g_cpsnr"]
+__all__ = [
+    "DEFAULT_PEAK",
+    "DEFAULT_PPD",
+    "ERROR_COLORS",
+    "METRICS",
+    "THRESHOLDS",
+    "Reference",
+    "check_viewing",
+    "compare",
+    "cpsnr",
+    "error_curve",
+    "error_map",
+    "error_picture",
+    "g_cpsnr",
+    "hdr_vdp",
+    "l_cpsnr",
+    "ln_mse",
+    "metric_keys",
+    "pu21_psnr",
+]
