@@ -56,3 +56,24 @@ def test_tone_map_follows_its_curve_to_within_a_code():
 @pytest.mark.parametrize(("level", "code"), [(0, 0), (-1, 0), (1e-5, 115), (300, 115)])
 def test_a_flat_picture_is_middle_grey_whatever_its_level(level, code):
     assert np.abs(color.tone_map(np.full((1, 1, 3), level, np.float32)).astype(int) - code).max() <= 1
+
+
+def test_black_bodies_match_plancks_law(colour):
+    for kelvin in (2000, 2856, 6504, 12000):
+        xyz = color.black_body(np.array([float(kelvin)]))[0]
+        np.testing.assert_allclose(xyz[:2] / xyz.sum(), colour.UCS_uv_to_xy(colour.CCT_to_uv([kelvin, 0])), atol=1e-3)
+
+
+@pytest.mark.parametrize("xy", [(0.4476, 0.4074), (0.3805, 0.3768), (0.28, 0.29)])
+def test_matrices_for_two_lights_are_interpolated_as_the_dng_specification_says(colour, xy):
+    tungsten = np.array([[0.7755, -0.2449, -0.0349], [-0.3106, 1.0222, 0.3362], [-0.0156, 0.0986, 0.6409]])
+    daylight = np.array([[0.6941, -0.1164, -0.0857], [-0.3825, 1.1597, 0.2534], [-0.0416, 0.1540, 0.6039]])
+    by_light = (2856, tungsten), (6504, daylight)
+    kelvin = colour.uv_to_CCT(colour.xy_to_UCS_uv(xy), "Robertson 1968")[0]
+    share = np.clip((1 / kelvin - 1 / 6504) / (1 / 2856 - 1 / 6504), 0, 1)
+    matrix = share * tungsten + (1 - share) * daylight
+    neutral = color.neutral_of_light(daylight, xy, by_light)
+    seen = matrix @ colour.xy_to_XYZ(xy)
+    np.testing.assert_allclose(neutral, seen / seen[1], atol=2e-3)
+    expected = colour.XYZ_to_RGB(np.linalg.inv(matrix / seen[1]).T, "ITU-R BT.709", xy, "Bradford").T
+    np.testing.assert_allclose(color.camera_to_rgb(daylight, neutral, by_light=by_light), expected, atol=0.01)

@@ -1,5 +1,6 @@
 """Colour spaces and tone curves."""
 
+from snaphdr.color.camera import black_body, camera_to_rgb, neutral_of_light
 from snaphdr.color.spaces import (
     ACES,
     LUMINANCE,
@@ -7,7 +8,6 @@ from snaphdr.color.spaces import (
     REC2020,
     Chromaticities,
     Matrix,
-    camera_to_rgb,
     conversion_matrix,
     rgb_to_xyz,
 )
@@ -21,9 +21,11 @@ __all__ = [
     "Chromaticities",
     "Matrix",
     "ToneCurve",
+    "black_body",
     "camera_to_rgb",
     "conversion_matrix",
     "mu_law",
+    "neutral_of_light",
     "rgb_to_xyz",
     "srgb_encode",
     "tone_map",

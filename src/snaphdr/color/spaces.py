@@ -35,24 +35,18 @@ LUMINANCE = rgb_to_xyz(REC709)[1].astype(np.float32)
 """(3,) weights of Rec. 709's R, G and B."""
 
 
+def adaptation(source_white: NDArray[np.float64], target_white: NDArray[np.float64]) -> Matrix:
+    """(3, 3) on CIE XYZ that takes one white, given as XYZ, to another by Bradford's method."""
+    cones = (_BRADFORD @ target_white) / (_BRADFORD @ source_white)
+    return np.linalg.solve(_BRADFORD, cones[:, None] * _BRADFORD)
+
+
 def conversion_matrix(source: Chromaticities, target: Chromaticities = REC709) -> Matrix:
-    """(3, 3) from one space's RGB to another's, with Bradford's adaptation so that white stays white.
+    """(3, 3) from one space's RGB to another's, adapted so that white stays white.
 
     CIE XYZ itself is not adapted: its equal-energy white is a convention, and not the light of the scene.
     """
     before, after = rgb_to_xyz(source), rgb_to_xyz(target)
     if not any(np.allclose(matrix, np.eye(3), atol=1e-4) for matrix in (before, after)):
-        cones = (_BRADFORD @ after.sum(1)) / (_BRADFORD @ before.sum(1))
-        before = np.linalg.solve(_BRADFORD, cones[:, None] * _BRADFORD) @ before
+        before = adaptation(before.sum(1), after.sum(1)) @ before
     return np.linalg.solve(after, before)
-
-
-def camera_to_rgb(xyz_to_camera: Matrix, neutral: NDArray[np.float64], target: Chromaticities = REC709) -> Matrix:
-    """(3, 3) from camera RGB to a space in which `neutral`, the camera's response to grey, becomes (1, 1, 1).
-
-    White is balanced on the camera's own channels, as in dcraw, which holds up when the light is far from the one
-    that `xyz_to_camera` (DNG's ColorMatrix) was measured under.
-    """
-    srgb_to_camera = xyz_to_camera @ rgb_to_xyz(REC709)
-    srgb_to_camera *= (neutral / srgb_to_camera.sum(1))[:, None]
-    return conversion_matrix(REC709, target) @ np.linalg.inv(srgb_to_camera)
