@@ -61,6 +61,25 @@ class Metadata:
     timecode: bytes | None = None
     tags: dict[int, Any] = field(default_factory=dict, repr=False)
 
+    def shading_gains(self, shape: tuple[int, ...], rows: slice = slice(None)) -> Image:
+        """(rows, W, 3): `lens_shading` at the pixels of a band of an active area of `shape`."""
+        grid = np.ones((1, 1, 3), np.float32) if self.lens_shading is None else self.lens_shading
+        y = (np.arange(shape[0])[rows] + 0.5) / shape[0] * (grid.shape[0] - 1)
+        x = (np.arange(shape[1]) + 0.5) / shape[1] * (grid.shape[1] - 1)
+        top = int(y.min())
+        return sample_grid(grid[top : int(y.max()) + 2], y - top, x)
+
+
+def sample_grid(grid: NDArray[np.float32], y: NDArray[Any], x: NDArray[Any]) -> NDArray[np.float32]:
+    """(len(y), len(x), C): an (h, w, C) grid interpolated linearly at fractional indices, and held past its edges."""
+    for axis, at in ((1, x), (0, y)):
+        before, part = np.divmod(np.clip(at, 0, grid.shape[axis] - 1), 1)
+        low, high = (grid.take(before.astype(int) + step, axis, mode="clip") for step in (0, 1))
+        high -= low
+        high *= part.astype(np.float32).reshape(-1, *[1] * (2 - axis))
+        grid = np.add(low, high, out=low)
+    return grid
+
 
 @dataclass(frozen=True, eq=False)
 class Capture:

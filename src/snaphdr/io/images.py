@@ -95,17 +95,17 @@ def write_image(
         half: Whether EXR holds half floats. An image that is too bright or too dark for them gets full floats.
         chromaticities: x and y of red, green, blue and white, for EXR, Radiance and TIFF to state.
         settings: Text for `read_settings` and `made_with`.
-        metadata: For EXR: the camera, exposure, frame rate, time code and pixel aspect.
+        metadata: Gives the pixel aspect and, for EXR, the camera, exposure, frame rate and time code.
     """
     suffix = suffix_of(path, IMAGE_SUFFIXES)
-    image = as_scene(image, path)
+    image, metadata = as_scene(image, path), metadata or Metadata()
     with writing(path) as file:
         if suffix == ".exr":
-            exr.write(file, image, half and _fits_half(image), chromaticities, settings, metadata or Metadata())
+            exr.write(file, image, half and _fits_half(image), chromaticities, settings, metadata)
         elif suffix in (".hdr", ".pic"):
-            radiance.write(file, image, chromaticities, settings)
+            radiance.write(file, image, chromaticities, settings, metadata.pixel_aspect)
         elif suffix in (".tif", ".tiff"):
-            tiff.write(file, image, chromaticities, settings)
+            tiff.write(file, image, chromaticities, settings, metadata.pixel_aspect)
         elif suffix == ".pfm":
             netpbm.write_pfm(file, image, settings)
         else:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from snaphdr.capture import Capture, Mosaic, as_mosaic
 from snaphdr.errors import InputError, OutputError
 from snaphdr.files import PathLike
+from snaphdr.io.dng.write import write_raw
 from snaphdr.io.formats import netpbm, npy, png, tiff
 from snaphdr.io.output import suffix_of, writing
 from snaphdr.io.source import reading
@@ -73,7 +74,7 @@ def _white_of_type(mosaic: Mosaic) -> int:
     return 1 if mosaic.dtype.kind == "f" and top <= _LARGEST_FRACTION else 65535 if top <= 65535 else 2**32 - 1
 
 
-def write_mosaic(path: PathLike, mosaic: ArrayLike, sensor: Sensor | PathLike) -> None:
+def write_mosaic(path: PathLike, mosaic: ArrayLike, sensor: Sensor | PathLike, *, settings: str | None = None) -> None:
     """Write (H, W) codes, unscaled, in the format that the suffix names, replacing any file at `path`.
 
     PNG has 8 bits for a sensor whose codes fit them, and otherwise 16. A DNG states the colours and the black and
@@ -82,20 +83,18 @@ def write_mosaic(path: PathLike, mosaic: ArrayLike, sensor: Sensor | PathLike) -
     suffix = suffix_of(path, MOSAIC_SUFFIXES)
     mosaic, sensor = as_mosaic(mosaic, path), Sensor.load(sensor)
     if suffix == ".dng":
-        from snaphdr.io.dng.write import write_raw
-
-        write_raw(path, mosaic, sensor)
+        write_raw(path, mosaic, sensor, settings)
         return
     with writing(path) as file:
         if suffix == ".npy":
-            npy.write(file, mosaic)
+            npy.write(file, mosaic, settings)
         elif suffix in (".tif", ".tiff"):
-            tiff.write(file, mosaic.astype(mosaic.dtype.newbyteorder("="), copy=False))
+            tiff.write(file, mosaic.astype(mosaic.dtype.newbyteorder("="), copy=False), settings=settings)
         else:
             top = max(math.ceil(sensor.white.max()), math.ceil(mosaic.max()))
             if top > 65535 or mosaic.min() < 0 or (mosaic.dtype.kind == "f" and (mosaic % 1).any()):
                 raise OutputError(f"{path}: this format holds only whole codes from 0 to 65535. Write npy or TIFF.")
             if suffix == ".pgm":
-                netpbm.write_pgm(file, mosaic, top)
+                netpbm.write_pgm(file, mosaic, top, settings)
             else:
-                file.write(png.encode(mosaic.astype(np.uint8 if top < 256 else np.uint16, copy=False)))
+                file.write(png.encode(mosaic.astype(np.uint8 if top < 256 else np.uint16, copy=False), settings))

@@ -67,6 +67,6 @@ def write_mask(path: PathLike, mask: ArrayLike, *, settings: str | None = None) 
         elif suffix == ".png":
             file.write(png.encode(picture, settings))
         elif suffix == ".pgm":
-            netpbm.write_pgm(file, picture, 255)
+            netpbm.write_pgm(file, picture, 255, settings)
         else:
             tiff.write(file, picture, settings=settings)

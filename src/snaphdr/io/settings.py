@@ -7,7 +7,16 @@ from snaphdr.files import PathLike
 from snaphdr.io.formats import exr, jpeg, netpbm, npy, png, radiance, tiff
 from snaphdr.io.source import format_of, reading
 
-_FORMATS = {"EXR": exr, "JPEG": jpeg, "PFM": netpbm, "npy": npy, "PNG": png, "Radiance": radiance, "TIFF": tiff}
+_FORMATS = {
+    "EXR": exr,
+    "JPEG": jpeg,
+    "PFM": netpbm,
+    "PGM": netpbm,
+    "npy": npy,
+    "PNG": png,
+    "Radiance": radiance,
+    "TIFF": tiff,
+}
 
 
 def read_settings(path: PathLike) -> str | None:

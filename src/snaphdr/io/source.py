@@ -9,8 +9,8 @@ from pathlib import Path
 from snaphdr.errors import InputError, SnaphdrError
 
 _SIGNATURES = {
-    "Canon raw": rb"II\*\0.{4}CR\x02|II\x1a\0\0\0HEAPCCDR|.{4}ftypcrx ",
-    "vendor raw": rb"FUJIFILM|IIR[OS]|MMOR|IIU\0|\0MRM|FOVb|IIII.waR|MMMMRaw|ARRI\x12\x34\x56\x78",
+    "vendor raw": rb"II\*\0.{4}CR\x02|II\x1a\0\0\0HEAPCCDR|.{4}ftypcrx |II\*\0.{4}IIII.waR|"
+    rb"FUJIFILM|IIR[OS]|MMOR|IIU\0|\0MRM|FOVb|IIII.waR|MMMMRaw|ARRI\x12\x34\x56\x78",
     "TIFF": rb"II[*+]\0|MM\0[*+]",
     "EXR": rb"v/1\x01",
     "Radiance": rb"#\?[A-Za-z]",

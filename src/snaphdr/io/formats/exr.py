@@ -1,6 +1,7 @@
 """OpenEXR."""
 
 import io
+import mmap
 import struct
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,10 +14,40 @@ from snaphdr.capture import MAX_PIXELS, Image, Metadata, check_size
 from snaphdr.color import REC709, Chromaticities, rgb_to_xyz
 from snaphdr.errors import InputError
 from snaphdr.io.bands import bands, encode_each
+from snaphdr.io.source import check_length
 
 _SETTINGS = "snaphdr:settings"
 _DATA_WINDOW = b"dataWindow\0box2i\0\x10\0\0\0"
 _PIZ_ROWS = 32
+_TILED, _MULTIPART = 0x200, 0x1000
+
+
+def _header_end(data: bytes | mmap.mmap, position: int) -> int:
+    """Walk over a header's attributes, each a name, a type, a size and a value, past the zero that ends them."""
+    while data[position]:
+        name, kind, rest = data[position : position + 520].split(b"\0", 2)
+        position += len(name) + len(kind) + 6 + int.from_bytes(rest[:4], "little")
+    return position + 1
+
+
+def _check_whole(path: Path) -> None:
+    """Refuse a file that ends before its last chunk. The library would only print warnings, on standard output."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        flags, position = struct.unpack_from("<I", data, 4)[0], _header_end(data, 8)
+        if flags & _MULTIPART:
+            while data[position]:
+                position = _header_end(data, position)
+            position += 1
+        first = last = struct.unpack_from("<Q", data, position)[0]
+        while position < first:  # The table of offsets runs up to the first chunk.
+            (offset,) = struct.unpack_from("<Q", data, position)
+            first, last, position = min(first, offset), max(last, offset), position + 8
+        if first < position:
+            raise ValueError("its table of chunks is unfinished")
+        # The chunk's size follows its part, if there are several, and its row or its four tile coordinates.
+        last += (4 if flags & _MULTIPART else 0) + (16 if flags & _TILED else 4)
+        check_length(path, last + 4)
+        check_length(path, last + 4 + struct.unpack_from("<I", data, last)[0])
 
 
 def _read_headers(path: Path) -> list[dict[str, Any]]:
@@ -41,6 +72,7 @@ def _color_channels(header: dict[str, Any]) -> list[str]:
 
 def read(path: Path) -> tuple[NDArray[Any], Chromaticities | None]:
     """(H, W, 3) over the display window of the first part that has colour, and its primaries."""
+    _check_whole(path)
     headers = _read_headers(path)
     if any(header["type"] in (OpenEXR.deepscanline, OpenEXR.deeptile) for header in headers):
         raise InputError(f"{path}: this is a deep image, with a list of samples in each pixel. Flatten it first.")
@@ -152,7 +184,7 @@ def write(
     offsets: list[NDArray[np.int64]] = []
     for rows, band in zip(slices, encode_each(encode, slices), strict=True):
         if not offsets:
-            table_start = _header_length(band)
+            table_start = _header_end(band, 8)
             window_start = band.index(_DATA_WINDOW) + len(_DATA_WINDOW)
             file.write(band[:window_start] + struct.pack("<4i", 0, 0, width - 1, height - 1))
             file.write(band[window_start + 16 : table_start] + bytes(8 * -(-height // chunk_rows)))
@@ -161,15 +193,6 @@ def write(
         file.write(memoryview(band)[table[0] :])
     file.seek(table_start)
     file.write(np.concatenate(offsets).astype("<i8").tobytes())
-
-
-def _header_length(data: bytes) -> int:
-    """Walk over the attributes, each a name, a type, a size and a value, to the zero that ends them."""
-    position = 8
-    while data[position]:
-        position = data.index(0, data.index(0, position) + 1) + 1
-        position += 4 + int.from_bytes(data[position : position + 4], "little")
-    return position + 1
 
 
 def read_settings(path: Path) -> str | None:

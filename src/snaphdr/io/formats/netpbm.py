@@ -4,6 +4,7 @@ import hashlib
 import re
 from pathlib import Path
 from typing import Any, BinaryIO
+from urllib.parse import quote, unquote
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,8 @@ from snaphdr.io.source import check_length
 
 _GAP = rb"(?:\s|#[^\r\n]*+)++"
 _HEADER = re.compile(rb"P(.)%b(\d+)%b(\d+)%b([-+.\deE]+)\s" % (_GAP, _GAP, _GAP))
-_MAX_HEADER = 1 << 16
+_MAX_HEADER = 1 << 20
+_SETTINGS = "# snaphdr settings: "
 
 # PFM has no comments, and common readers reject bytes after the pixels. What is left is the scale: digits past its
 # twentieth decimal do not change it even as a double, so they can hold a digest of the settings.
@@ -58,8 +60,9 @@ def read_pgm(path: Path) -> tuple[NDArray[Any], int]:
     return codes.astype(np.uint8 if maxval < 256 else np.uint16, copy=False), maxval
 
 
-def write_pgm(file: BinaryIO, codes: NDArray[Any], maxval: int) -> None:
-    file.write(f"P5\n{codes.shape[1]} {codes.shape[0]}\n{maxval}\n".encode())
+def write_pgm(file: BinaryIO, codes: NDArray[Any], maxval: int, settings: str | None) -> None:
+    comment = "" if settings is None else f"{_SETTINGS}{quote(settings)}\n"
+    file.write(f"P5\n{comment}{codes.shape[1]} {codes.shape[0]}\n{maxval}\n".encode())
     file.writelines(codes[rows].astype("u1" if maxval < 256 else ">u2").tobytes() for rows in bands(codes))
 
 
@@ -81,5 +84,8 @@ def write_pfm(file: BinaryIO, image: Image, settings: str | None) -> None:
 
 
 def read_settings(path: Path) -> str | None:
+    with path.open("rb") as file:
+        if file.read(3 + len(_SETTINGS)) == f"P5\n{_SETTINGS}".encode():
+            return unquote(file.readline(_MAX_HEADER).strip())
     found = re.fullmatch(re.escape(_SCALE) + r"(\d{29})", _read_header(path)[2])
     return found[1] if found else None

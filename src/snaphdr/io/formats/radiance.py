@@ -62,7 +62,9 @@ def read(path: Path) -> tuple[NDArray[Any], Chromaticities | None]:
     return image, tuple(primaries[-1]) if primaries else None
 
 
-def write(file: BinaryIO, image: Image, chromaticities: Chromaticities | None, settings: str | None) -> None:
+def write(
+    file: BinaryIO, image: Image, chromaticities: Chromaticities | None, settings: str | None, pixel_aspect: float
+) -> None:
     """The format has no sign, so negative values become 0."""
     lines = ["#?RADIANCE"]
     if settings is not None:
@@ -70,6 +72,8 @@ def write(file: BinaryIO, image: Image, chromaticities: Chromaticities | None, s
         lines += [_SETTINGS + text[i : i + _SETTINGS_WIDTH] for i in range(0, len(text) or 1, _SETTINGS_WIDTH)]
     if chromaticities is not None:
         lines.append("PRIMARIES=" + " ".join(f"{value:.6g}" for value in chromaticities))
+    if pixel_aspect != 1:
+        lines.append(f"PIXASPECT={1 / pixel_aspect:.6g}")  # Radiance counts height over width.
     lines += ["FORMAT=32-bit_rle_rgbe", "", f"-Y {image.shape[0]} +X {image.shape[1]}", ""]
     file.write("\n".join(lines).encode())
 

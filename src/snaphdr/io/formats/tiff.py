@@ -21,7 +21,7 @@ from snaphdr.io.formats import jpeg
 from snaphdr.io.source import check_length
 from snaphdr.parallel import thread_count
 
-_SETTINGS_TAG = 65432  # From the range that TIFF leaves free for private use.
+_SETTINGS_TAG = 65301  # From the range that TIFF leaves free for private use.
 _WHITE_POINT, _PRIMARIES = 318, 319
 _JPEG_COMPRESSIONS = (7, 34892)
 _MOST_PAGES = 32
@@ -107,7 +107,11 @@ def settings_tag(settings: str | None) -> dict[int, str]:
 
 
 def write(
-    file: BinaryIO, pixels: NDArray[Any], chromaticities: Chromaticities | None = None, settings: str | None = None
+    file: BinaryIO,
+    pixels: NDArray[Any],
+    chromaticities: Chromaticities | None = None,
+    settings: str | None = None,
+    pixel_aspect: float = 1.0,
 ) -> None:
     """Write (H, W) or (H, W, 3) without compression, which gains little on noisy values."""
     tags: list[Any] = [(code, "s", 0, text, True) for code, text in settings_tag(settings).items()]
@@ -127,6 +131,7 @@ def write(
         bigtiff=pixels.nbytes > 2**32 - 2**25,
         photometric="rgb" if pixels.ndim == 3 else "minisblack",
         rowsperstrip=slices[0].stop,
+        resolution=(300, 300 * pixel_aspect),
         iccprofile=profile,
         software="snaphdr",
         metadata=None,

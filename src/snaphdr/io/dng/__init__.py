@@ -1,0 +1,1 @@
+"""Adobe's Digital Negative, version 1.7."""
