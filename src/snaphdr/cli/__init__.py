@@ -7,12 +7,15 @@ from typing import Annotated
 import typer
 
 from snaphdr import __version__
+from snaphdr.cli.compare import compare
 from snaphdr.cli.console import say
+from snaphdr.cli.download import download
+from snaphdr.cli.evaluate import evaluate
 from snaphdr.errors import SnaphdrError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for command in ():
+for command in (compare, evaluate, download):
     app.command()(command)
 
 

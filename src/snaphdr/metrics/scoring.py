@@ -25,6 +25,10 @@ def check_viewing(peak: float, ppd: float) -> None:
         raise InputError(f"ppd is {ppd:g}. Give the pixels in one degree of view, from 1 to 1000, such as 30.")
 
 
+def describe_viewing(peak: float, ppd: float) -> str:
+    return f"1.0 is shown at {peak:g} cd/m2, with {ppd:g} pixels per degree."
+
+
 class Reference:
     """A truth to score estimates against. Leave its array unchanged while this is in use."""
 
@@ -55,8 +59,11 @@ class Reference:
 
 @dataclass(frozen=True)
 class Metric:
+    """How a score is computed and printed."""
+
     label: str
     score: Callable[[Reference, Image], float]
+    unit: str = "dB"
     style: str = ".2f"
     higher_is_better: bool = True
 
@@ -65,8 +72,8 @@ METRICS = {
     "cpsnr": Metric("CPSNR", lambda on, image: cpsnr(image, on.truth)),
     "g_cpsnr": Metric("G-CPSNR", lambda on, image: g_cpsnr(image, on.truth)),
     "l_cpsnr": Metric("L-CPSNR", Reference._l_cpsnr),
-    "hdr_vdp": Metric("HDR-VDP-2", lambda on, image: on._observer.quality(image)),
-    "ln_mse": Metric("LN-MSE", lambda on, image: ln_mse(image, on.truth), "#.3g", higher_is_better=False),
+    "hdr_vdp": Metric("HDR-VDP-2", lambda on, image: on._observer.quality(image), ""),
+    "ln_mse": Metric("LN-MSE", lambda on, image: ln_mse(image, on.truth), "", "#.3g", higher_is_better=False),
     "pu21_psnr": Metric("PU21-PSNR", lambda on, image: pu21_psnr(image, on.truth, on.peak)),
 }
 

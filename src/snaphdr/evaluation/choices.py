@@ -1,0 +1,34 @@
+"""Which methods a list of methods and a list of models stand for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from snaphdr.errors import InputError
+from snaphdr.methods import Method
+
+
+def choose_methods(texts: Sequence[str], models: Sequence[str] = (), device: str = "cpu") -> dict[str, Method]:
+    """Methods by name.
+
+    A method that is given without a model runs once with each of `models` that it can use, or else with its default.
+    With no method, each model stands for its own. "none" is for runs that only export, or score other programs.
+    """
+    if not texts:
+        texts, models = models or ["network"], ()
+    methods: list[Method] = []
+    refusals: dict[str, InputError] = {}
+    for method in (Method.parse(text) for text in texts if text != "none"):
+        variants = []
+        for model in models if method.model is None else ():
+            try:
+                (variant := replace(method, model=model)).check()
+                variants.append(variant)
+            except InputError as error:
+                refusals.setdefault(model, error)
+        methods += variants or [method]
+    for model in models:
+        if not any(str(method.model) == model for method in methods):
+            unused = InputError(f"--model {model} is left over. Give a --method that has no model of its own.")
+            raise refusals.get(model, unused)
+    # The other methods have no use for a GPU, and may refuse one.
+    return {str(m): replace(m, device=device) if m.method in ("network", "paper") else m for m in methods}
