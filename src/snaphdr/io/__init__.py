@@ -5,7 +5,15 @@ from snaphdr.io.dng.write import write_dng
 from snaphdr.io.dump import DumpFormat
 from snaphdr.io.images import IMAGE_SUFFIXES, read_image, write_image
 from snaphdr.io.mosaics import MOSAIC_SUFFIXES, write_mosaic
-from snaphdr.io.pictures import MASK_SUFFIXES, PICTURE_SUFFIXES, encode_png, read_mask, write_mask, write_picture
+from snaphdr.io.pictures import (
+    MASK_SUFFIXES,
+    PICTURE_SUFFIXES,
+    encode_png,
+    read_mask,
+    write_mask,
+    write_picture,
+    write_ultra_hdr,
+)
 from snaphdr.io.settings import made_with, read_settings
 
 __all__ = [
@@ -27,4 +35,5 @@ __all__ = [
     "write_mask",
     "write_mosaic",
     "write_picture",
+    "write_ultra_hdr",
 ]

@@ -77,7 +77,7 @@ class Directory(dict[int, Any]):
         values = self.numbers(name)
         return values if len(values) == count and np.isfinite(values).all() else None
 
-    def number(self, name: str, default: float = 0) -> float:
+    def number(self, name: str, default: float = 0.0) -> float:
         values = self.numbers(name)
         return float(values[0]) if len(values) and np.isfinite(values[0]) else default
 

@@ -28,9 +28,9 @@ Window = tuple[slice, slice]
 
 # Room below black keeps the noise of the deepest shadows symmetric, so that it averages to the right colour.
 _BLACK = 512
-# With white here, halves keep full precision for 27 stops below it, and LibRaw, which rescales values outside
-# 4096 to 32767 by the picture's brightest pixel, leaves the scale alone up to 4 times white.
-_FLOAT_WHITE = 8192
+# With white here, halves keep full precision for 28 stops below it, and LibRaw, which rescales values outside
+# 4096 to 32767 by the picture's brightest pixel, leaves the scale alone up to twice white.
+_FLOAT_WHITE = 16384
 _BAYER = np.array([[0, 1], [1, 2]])
 _TILE = 256
 _UNCOMPRESSED, _LOSSLESS_JPEG, _DEFLATE = 1, 7, 8
@@ -68,7 +68,8 @@ def write_dng(
     if samples == "uint16":
         _put_layout(tags, channels, np.full((1, 1), _BLACK), 65535)
         compression = _LOSSLESS_JPEG if (mosaic if compress is None else compress) else _UNCOMPRESSED
-        convert = partial(_dither, noise=np.random.default_rng(0).random(1 << 19, np.float32))
+        largest_window = min(image.size, max(image[bands(image, 2)[0]].size, 3 * _TILE**2))
+        convert = partial(_dither, noise=np.random.default_rng(0).random(2 * largest_window, np.float32))
     else:
         _put_layout(tags, channels, np.zeros((1, 1)), _FLOAT_WHITE)
         compression = _DEFLATE
@@ -108,13 +109,11 @@ def _dither(values: NDArray[np.float32], window: Window, noise: NDArray[np.float
 
     A 64-fold merge of 14-bit codes has 20 bits. A LinearizationTable is no help, as its output has 16 bits too.
     """
-    start = (window[0].start * 7919 + window[1].start * 104729) % max(len(noise) - values.size, 1)
+    start = (window[0].start * 7919 + window[1].start * 104729) % (len(noise) - values.size)
     codes = np.clip(values, -1, 1, order="C")
     codes *= 65535 - _BLACK
     codes += _BLACK
-    codes += (noise[start:] if values.size <= len(noise) else np.resize(noise, values.size))[: values.size].reshape(
-        values.shape
-    )
+    codes += noise[start : start + values.size].reshape(values.shape)
     return np.clip(codes, 0, 65535, out=codes).astype(np.uint16)
 
 
@@ -168,8 +167,8 @@ def _write(
         windows = [(rows, slice(0, width)) for rows in bands(source, 2)]
         tags.put("RowsPerStrip", LONG, windows[0][0].stop)
     else:
-        # LibRaw misreads a lone tile that is wider than the image, so even a small image gets two.
-        shape = min(_TILE, -(-height // 16) * 16), min(_TILE, -(-width // 32) * 16)
+        # LibRaw misreads a lone tile, and tiles that are larger than the image.
+        shape = min(_TILE, max(height // 16, 1) * 16), min(_TILE, max((width - 1) // 16, 1) * 16)
         corners = ((top, left) for top in range(0, height, shape[0]) for left in range(0, width, shape[1]))
         windows = [(slice(top, top + shape[0]), slice(left, left + shape[1])) for top, left in corners]
         tags.put("TileLength", LONG, shape[0])

@@ -53,9 +53,13 @@ def comments(settings: str | None) -> bytes:
     return b"".join(segment(_COMMENT, _SETTINGS + text[start : start + _MOST_CONTENT]) for start in starts)
 
 
+def insertion_point(stream: bytes) -> int:
+    """The end of the JFIF segment with which a stream from `encode` has to begin."""
+    return 4 + int.from_bytes(stream[4:6])
+
+
 def insert(stream: bytes, segments: bytes) -> bytes:
-    """Add segments to a stream from `encode`, behind the JFIF segment, which has to come first."""
-    end = 4 + int.from_bytes(stream[4:6]) if stream[3] == 0xE0 else 2
+    end = insertion_point(stream)
     return b"".join([stream[:end], segments, memoryview(stream)[end:]])
 
 

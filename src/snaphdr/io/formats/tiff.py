@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote, unquote
 
-import imagecodecs
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
@@ -17,7 +16,7 @@ from snaphdr.capture import check_size
 from snaphdr.color import Chromaticities
 from snaphdr.errors import InputError
 from snaphdr.io.bands import bands
-from snaphdr.io.formats import jpeg
+from snaphdr.io.formats import icc, jpeg
 from snaphdr.io.source import check_length
 from snaphdr.parallel import thread_count
 
@@ -121,7 +120,7 @@ def write(
             rationals = [part for value in values for part in (round(value * 10**6), 10**6)]
             tags.append((code, "2i" if min(values) < 0 else "2I", len(values), rationals, True))
         # Editors take primaries, and the fact that the values are linear, only from an ICC profile.
-        profile = imagecodecs.cms_profile("rgb", whitepoint=chromaticities[6:], primaries=chromaticities[:6], gamma=1.0)
+        profile = icc.profile(chromaticities)
     slices = bands(pixels)
     tifffile.imwrite(
         file,
