@@ -3,6 +3,7 @@
 import os
 import secrets
 import tomllib
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,11 +30,16 @@ def check_output(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] 
         raise OutputError(f"{path}: the file exists. Choose another name, or pass --overwrite to replace it.")
 
 
+def partial_prefix(path: PathLike) -> str:
+    """How the names of `path`'s unfinished copies start."""
+    return f"{PARTIAL_PREFIX}{zlib.crc32(os.fsencode(Path(path).name)):08x}-"
+
+
 @contextmanager
 def whole_file(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path beside `path`, with its suffix, which takes its place if the block succeeds."""
     path = Path(path)
-    partial = path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(6)}{path.suffix}")
+    partial = path.with_name(f"{partial_prefix(path)}{secrets.token_hex(6)}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.touch()

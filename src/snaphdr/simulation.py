@@ -56,8 +56,8 @@ def as_scene(scene: ArrayLike, name: object = "scene") -> Image:
 def scale_scene(scene: Image, scaling: Scaling = "percentile", name: object = "scene") -> Image:
     """Bring a scene to the sensor's range, with negative values at 0.
 
-    "percentile" takes the 99.9th percentile of each pixel's brightest channel to 1, "max" takes the largest value
-    to 1 as Suda et al. do, and "none" keeps the values.
+    "percentile" takes the 99.9th percentile of each pixel's brightest channel to 1, unless it is within 1% of that
+    already. "max" takes the largest value to 1, as Suda et al. do. "none" keeps the values.
     """
     if scaling not in ("percentile", "max", "none"):
         raise InputError(f"scaling {scaling!r} is not known. Give percentile, max or none.")
@@ -68,7 +68,8 @@ def scale_scene(scene: Image, scaling: Scaling = "percentile", name: object = "s
     top = (scaling == "percentile" and np.quantile(brightest, 0.999)) or brightest.max()
     if top == 0:
         raise InputError(f"{name}: the scene is black, so it cannot be scaled. Give a scene with light in it.")
-    scene /= top
+    if scaling == "max" or abs(top - 1) > 0.01:
+        scene /= top
     return scene
 
 
