@@ -4,7 +4,7 @@ import pytest
 from snaphdr.errors import InputError
 from snaphdr.evaluation import load_scene, scene_paths
 from snaphdr.evaluation.scenes import name_scenes
-from snaphdr.io import write_image
+from snaphdr.io import read_image, write_image
 
 FUNT = "cs/chroma/data/Nikon_D700/HDR_MATLAB_3x3"
 
@@ -57,6 +57,13 @@ def test_the_papers_data_sets_are_scaled_by_their_maximum_and_others_by_a_percen
     for name, level in ((f"{FUNT}/S0010.hdr", 1 / 16), ("001/HDRImg.hdr", 1 / 16), ("mine.hdr", 1)):
         write_image(tmp_path / name, image)
         assert load_scene(tmp_path / name)[9, 9, 0] == pytest.approx(level)
+
+
+def test_the_default_scaling_leaves_the_benchmarks_scenes_as_they_are(shared):
+    paths = scene_paths(shared / "scenes")
+    assert len(paths) == 14
+    for path in paths:
+        assert np.array_equal(load_scene(path), read_image(path)), path.name
 
 
 def test_scenes_with_one_stem_keep_apart(tmp_path):

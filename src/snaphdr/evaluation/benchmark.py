@@ -1,8 +1,11 @@
 """Methods against one another, over scenes and sensors."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
+from statistics import median
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -10,10 +13,11 @@ from numpy.typing import ArrayLike
 from snaphdr import __version__
 from snaphdr.errors import InputError
 from snaphdr.evaluation.exchange import Export, match_results, sensor_file
-from snaphdr.evaluation.results import Results
+from snaphdr.evaluation.results import Results, Row
 from snaphdr.evaluation.scenes import default_scaling, name_scenes, scene_paths
 from snaphdr.evaluation.trial import Protocol, Reconstructor, Trial
 from snaphdr.files import PathLike, check_output
+from snaphdr.methods import Method
 from snaphdr.metrics import DEFAULT_PEAK, DEFAULT_PPD, check_viewing, metric_keys
 from snaphdr.parallel import Progress
 from snaphdr.pipeline.cluster import map_jobs
@@ -25,6 +29,7 @@ Sensors = Sensor | PathLike | Iterable[Sensor | PathLike]
 Methods = str | Iterable[str] | Mapping[str, str | Reconstructor]
 
 MOST_ILLUSTRATED = 24
+_SUSPECT_RATIO = 1.25
 
 
 def evaluate(
@@ -79,7 +84,7 @@ def evaluate(
         raise InputError("there is nothing to evaluate. Give a method or a folder of results.")
     outside = {s: {name: match_results(Path(at), s, named) for name, at in results.items()} for s in sensors}
 
-    trials = []
+    trials: list[Trial] = []
     for name, scene in named.items():
         source = scene if isinstance(scene, Path) else None
         found = {label: {method: paths[name] for method, paths in by.items()} for label, by in outside.items()}
@@ -90,6 +95,9 @@ def evaluate(
         _begin_export(Path(export), trials, overwrite)
 
     rows = [row for scene_rows in map_jobs(Trial.run, trials, scheduler, progress) for row in scene_rows]
+    if align == "none":
+        _warn_of_scale(rows)
+        rows = [replace(row, scale=None) for row in rows]
     conditions = {
         "version": __version__,
         "scenes": len(trials),
@@ -98,7 +106,7 @@ def evaluate(
         **{key: getattr(protocol, key) for key in ("border", "seed", "peak", "ppd", "align")},
         "outside_results": list(results),
         "sensors": {label: each.to_dict() for label, each in sensors.items()},
-        "methods": {name: m.fingerprint() for name, m in protocol.methods.items() if hasattr(m, "fingerprint")},
+        "methods": {name: m.fingerprint() for name, m in protocol.methods.items() if isinstance(m, Method)},
     }
     return Results(rows, conditions)
 
@@ -133,17 +141,31 @@ def _named_sensors(sources: Sensors) -> dict[str, Sensor]:
 def _named_methods(methods: Methods, sensors: Mapping[str, Sensor]) -> dict[str, Reconstructor]:
     if not isinstance(methods, Mapping):
         methods = {text: text for text in ([methods] if isinstance(methods, str) else methods)}
-    named = {name: _parse(method) if isinstance(method, str) else method for name, method in methods.items()}
-    for method in named.values():
-        for sensor in sensors.values() if hasattr(method, "fingerprint") else ():
-            method.check(sensor)
-    return named
+    return {name: _prepared(method, sensors) for name, method in methods.items()}
 
 
-def _parse(text):
-    from snaphdr.methods import Method
+def _prepared(choice: str | Reconstructor, sensors: Mapping[str, Sensor]) -> Reconstructor:
+    """A method that is known to suit every sensor, with a model file that workers can find from any folder."""
+    method = Method.parse(choice) if isinstance(choice, str) else choice
+    if not isinstance(method, Method):
+        return method
+    for sensor in sensors.values():
+        method.check(sensor)
+    if isinstance(method.model, str | os.PathLike) and (file := Path(method.model)).suffix and file.is_file():
+        return replace(method, model=file.absolute())
+    return method
 
-    return Method.parse(text)
+
+def _warn_of_scale(rows: list[Row]) -> None:
+    """Say which programs' images seem to be on another scale than the truth."""
+    for method in dict.fromkeys(row.method for row in rows):
+        ratios = [1 / row.scale for row in rows if row.method == method and row.scale]
+        if suspects := [ratio for ratio in ratios if not 1 / _SUSPECT_RATIO < ratio < _SUSPECT_RATIO]:
+            warnings.warn(
+                f"{method}: {len(suspects)} of its {len(ratios)} images are about {median(suspects):.3g} times the "
+                "truth, and are scored as they are. If the program's scale is arbitrary, pass --align median.",
+                stacklevel=3,
+            )
 
 
 def _begin_export(folder: Path, trials: list[Trial], overwrite: bool) -> None:

@@ -30,5 +30,5 @@ def choose_methods(texts: Sequence[str], models: Sequence[str] = (), device: str
         if not any(str(method.model) == model for method in methods):
             unused = InputError(f"--model {model} is left over. Give a --method that has no model of its own.")
             raise refusals.get(model, unused)
-    # The other methods have no use for a GPU, and may refuse one.
+    # The two comparison frameworks stay on the processor, so that they can share a table with networks on a GPU.
     return {str(m): replace(m, device=device) if m.method in ("network", "paper") else m for m in methods}

@@ -100,7 +100,7 @@ def name_scenes(paths: Iterable[PathLike]) -> dict[str, Path]:
     """Scene files by name: the stem, or the folder in Kalantari's layout. Names that clash take more of the path."""
     files = list(dict.fromkeys(Path(os.path.abspath(path)) for path in paths))  # noqa: PTH100, as links keep their names
     names = [path.parent.name if data_set(path) == "kalantari" else path.stem for path in files]
-    root = Path(os.path.commonpath([path.parent for path in files] or ["."]))
+    root = Path(os.path.commonpath([path.parent for path in files] or [Path()]))
     uses = Counter(name.casefold() for name in names)
     named: dict[str, Path] = {}
     for name, path in zip(names, files, strict=True):

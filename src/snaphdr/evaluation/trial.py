@@ -1,6 +1,5 @@
 """One scene's part of an evaluation: the unit of work that a cluster spreads."""
 
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,8 +20,6 @@ from snaphdr.simulation import Scaling, as_scene, scale_scene, simulate
 
 Reconstructor = Callable[[Mosaic, Sensor], ArrayLike]
 """Takes (H, W) codes and their sensor, and returns (H, W, 3) irradiance."""
-
-_SUSPECT_RATIO = 1.25
 
 
 @dataclass(frozen=True)
@@ -100,7 +97,7 @@ class Trial:
         return image[border : height - border, border : width - border]
 
     def _estimates(self, label: str, mosaic: Mosaic, truth: Image) -> Iterator[tuple[str, Image, float | None]]:
-        """Each method's name, its image and the factor that aligned it."""
+        """Each method's name, its image and, for another program's, the factor that would align it."""
         for name, method in self.protocol.methods.items():
             # A copy, so that a method which works in place cannot spoil the next one's input.
             image = method(mosaic.copy(), self.protocol.sensors[label])
@@ -109,15 +106,8 @@ class Trial:
             image = _like_truth(read_image(path), truth, path)
             ratio = median_ratio(image, truth)
             if self.protocol.align == "median":
-                yield name, np.minimum(image.clip(0, None) * np.float64(ratio), 1).astype(np.float32), ratio
-                continue
-            if not 1 / _SUSPECT_RATIO < ratio < _SUSPECT_RATIO:
-                warnings.warn(
-                    f"{path}: its values are about {1 / ratio:.3g} times the truth's, and are scored as they are. "
-                    "If the program's scale is arbitrary, pass --align median.",
-                    stacklevel=1,
-                )
-            yield name, image, None
+                image = (image * np.float64(ratio)).clip(0, 1).astype(np.float32)
+            yield name, image, ratio
 
 
 def _like_truth(estimate: ArrayLike, truth: Image, name: object) -> Image:

@@ -31,7 +31,9 @@ def look_up(table: Plane, log_luminance: Plane) -> Plane:
 
 
 def optical_transfer(frequency: Plane) -> Plane:
-    return sum(a * np.exp(-np.minimum(b * frequency, 50)) for a, b in zip(*CONSTANTS["mtf"].values(), strict=True))
+    """The eye's modulation transfer at cycles per degree. The cap keeps `exp` from its slow underflow."""
+    terms = zip(CONSTANTS["mtf"]["a"], CONSTANTS["mtf"]["b"], strict=True)
+    return np.asarray(sum(a * np.exp(-np.minimum(b * frequency, 50)) for a, b in terms))
 
 
 def neural_sensitivity(frequency: Plane | float, log_luminance: Plane | float) -> Plane:
