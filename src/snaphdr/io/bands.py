@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from snaphdr.parallel import Item, Result, thread_count, thread_map
 
@@ -15,6 +16,13 @@ def bands(image: NDArray[Any], multiple: int = 1) -> list[slice]:
     """Slices of rows that about fit the cache. All but the last are a multiple of `multiple` high."""
     rows = multiple * max(1, _BAND_PIXELS // (image.shape[1] * multiple))
     return [slice(top, min(top + rows, len(image))) for top in range(0, len(image), rows)]
+
+
+def packed(band: NDArray[Any], dtype: DTypeLike = None) -> NDArray[Any]:
+    """A band as a C-contiguous array of `dtype`. A turned or mirrored one is moved by whole pixels, which is faster."""
+    if band.ndim == 3 and band.strides[2] == band.itemsize and band.strides[1] != band.itemsize * band.shape[2]:
+        band = np.ascontiguousarray(band.view(f"V{band.itemsize * band.shape[2]}")).view(band.dtype)
+    return np.ascontiguousarray(band, dtype)
 
 
 def encode_each(encode: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:

@@ -113,5 +113,5 @@ def write_image(
 
 
 def _fits_half(image: Image) -> bool:
-    peak = max(thread_map(lambda rows: float(np.abs(image[rows]).max()), bands(image)))
-    return peak == 0 or _LEAST_HALF_PEAK <= peak <= _LARGEST_HALF
+    peak = max(image.max(), -image.min())
+    return bool(peak == 0 or _LEAST_HALF_PEAK <= peak <= _LARGEST_HALF)

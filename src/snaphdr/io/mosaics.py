@@ -43,13 +43,15 @@ def read_plane(path: Path, kind: str | None) -> tuple[NDArray[Any], int | None] 
 def plane_as_capture(path: Path, stored: NDArray[Any], largest: int | None) -> Capture:
     """A capture from the result of `read_plane`."""
     if stored.ndim == 3 and stored.size:
-        colors = np.moveaxis(stored, 2, 0)[: 3 if stored.shape[2] >= 3 else 1]
-        if not all(np.array_equal(colors[0], other, equal_nan=True) for other in colors[1:]):
+        grey, *others = np.moveaxis(stored, 2, 0)
+        if len(others) % 2 and others[-1].min() == others[-1].max():  # An alpha channel that says nothing.
+            others.pop()
+        if not all(np.array_equal(grey, other, equal_nan=True) for other in others):
             raise InputError(
-                f"{path}: this is a colour image, but a mosaic has one value a pixel. "
-                "Give the raw frame, before demosaicking."
+                f"{path}: this is a colour image with {stored.shape[2]} channels, but a mosaic has one value a pixel. "
+                "Give the raw frame, before demosaicking or splitting into planes."
             )
-        stored = colors[0]
+        stored = grey
     mosaic = as_mosaic(stored, path)
     mosaic = np.ascontiguousarray(mosaic, _working_type(mosaic))
     white = _white_of_type(mosaic)

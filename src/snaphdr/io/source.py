@@ -1,5 +1,6 @@
 """What every reader shares: telling a file's format from its first bytes, and turning failures into messages."""
 
+import logging
 import re
 import stat
 from collections.abc import Iterator
@@ -24,6 +25,10 @@ _SIGNATURES = {
     "ZIP": rb"PK\x03\x04",
 }
 
+# These libraries log what they find odd. What matters of that is raised, and the rest should not reach the terminal.
+for _library in ("tifffile", "imagecodecs"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
 
 def format_of(path: Path) -> str | None:
     """The format that the file's first bytes announce. Suffixes are too often wrong to go by."""
@@ -42,8 +47,13 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     """Report any failure within the block as a fault of the file. On damaged data, codecs raise all kinds of errors."""
     try:
         yield
-    except (SnaphdrError, MemoryError):
+    except SnaphdrError:
         raise
+    except MemoryError as error:
+        raise InputError(
+            f"{path}: there is not enough memory for the image that it declares. "
+            "Close other programs or, if it should be small, copy it again."
+        ) from error
     except FileNotFoundError:
         raise InputError(f"{path}: no such file. Check the name.") from None
     except (PermissionError, NotADirectoryError) as error:

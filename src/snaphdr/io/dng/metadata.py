@@ -151,8 +151,9 @@ def _with_keywords(packet: bytes, keywords: Sequence[str]) -> bytes:
         return packet[: bag.end()] + added + packet[bag.end() :]
     if b"</rdf:RDF>" not in packet:
         packet = (
-            b'<x:xmpmeta xmlns:x="adobe:ns:meta/">'
+            b'<?xpacket begin="\xef\xbb\xbf" id="W5M0MpCehiHzreSzNTczkc9d"?><x:xmpmeta xmlns:x="adobe:ns:meta/">'
             b'<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"></rdf:RDF></x:xmpmeta>'
+            b'<?xpacket end="w"?>'
         )
     packet = re.sub(rb"<dc:subject>\s*<rdf:Bag\s*/>\s*</dc:subject>", b"", packet)
     subject = (

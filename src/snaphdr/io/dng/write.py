@@ -27,7 +27,8 @@ Samples = Literal["uint16", "float16", "float32"]
 Window = tuple[slice, slice]
 
 # Room below black keeps the noise of the deepest shadows symmetric, so that it averages to the right colour.
-_BLACK = 512
+# Only a mosaic gets it: LibRaw, darktable and RawTherapee each mistake the black level of a linear DNG.
+_MOSAIC_BLACK = 512
 # With white here, halves keep full precision for 28 stops below it, and LibRaw, which rescales values outside
 # 4096 to 32767 by the picture's brightest pixel, leaves the scale alone up to twice white.
 _FLOAT_WHITE = 16384
@@ -66,10 +67,11 @@ def write_dng(
     if metadata.lens_shading is not None:
         tags.put("OpcodeList2", UNDEFINED, opcodes.gain_maps(metadata.lens_shading, image.shape, channels))
     if samples == "uint16":
-        _put_layout(tags, channels, np.full((1, 1), _BLACK), 65535)
+        black = _MOSAIC_BLACK if mosaic else 0
+        _put_layout(tags, channels, np.full((1, 1), black), 65535)
         compression = _LOSSLESS_JPEG if (mosaic if compress is None else compress) else _UNCOMPRESSED
         largest_window = min(image.size, max(image[bands(image, 2)[0]].size, 3 * _TILE**2))
-        convert = partial(_dither, noise=np.random.default_rng(0).random(2 * largest_window, np.float32))
+        convert = partial(_dither, black=black, noise=np.random.default_rng(0).random(2 * largest_window, np.float32))
     else:
         _put_layout(tags, channels, np.zeros((1, 1)), _FLOAT_WHITE)
         compression = _DEFLATE
@@ -104,15 +106,15 @@ def _sample(image: Image) -> NDArray[np.float32]:
     return mosaic
 
 
-def _dither(values: NDArray[np.float32], window: Window, noise: NDArray[np.float32]) -> NDArray[np.uint16]:
+def _dither(values: NDArray[np.float32], window: Window, black: int, noise: NDArray[np.float32]) -> NDArray[np.uint16]:
     """Round up with the probability of the fraction, so that levels finer than a code survive as averages.
 
     A 64-fold merge of 14-bit codes has 20 bits. A LinearizationTable is no help, as its output has 16 bits too.
     """
     start = (window[0].start * 7919 + window[1].start * 104729) % (len(noise) - values.size)
     codes = np.clip(values, -1, 1, order="C")
-    codes *= 65535 - _BLACK
-    codes += _BLACK
+    codes *= 65535 - black
+    codes += black
     codes += noise[start : start + values.size].reshape(values.shape)
     return np.clip(codes, 0, 65535, out=codes).astype(np.uint16)
 

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from snaphdr.capture import MAX_PIXELS, Image, Metadata, check_size
 from snaphdr.color import REC709, Chromaticities, rgb_to_xyz
 from snaphdr.errors import InputError
-from snaphdr.io.bands import bands, encode_each
+from snaphdr.io.bands import bands, encode_each, packed
 from snaphdr.io.source import check_length
 
 _SETTINGS = "snaphdr:settings"
 _DATA_WINDOW = b"dataWindow\0box2i\0\x10\0\0\0"
 _PIZ_ROWS = 32
+_MOST_EXPANSION = 1 << 17  # Values from one byte; more than any compression reaches on a black image.
 _TILED, _MULTIPART = 0x200, 0x1000
 
 
@@ -86,6 +87,8 @@ def read(path: Path) -> tuple[NDArray[Any], Chromaticities | None]:
         raise InputError(
             f"{path}: its parts and layers hold {samples:,} values, too many. Save the colour layer alone."
         )
+    if samples > _MOST_EXPANSION * path.stat().st_size:
+        raise ValueError("there is too little pixel data")
     index = next((i for i, header in enumerate(headers) if _color_channels(header)), None)
     if index is None:
         found = ", ".join(repr(channel.name) for channel in headers[0]["channels"][:8])
@@ -175,7 +178,7 @@ def write(
 
     def encode(rows: slice) -> bytes:
         window = {"dataWindow": ((0, rows.start), (width - 1, rows.stop - 1))}
-        pixels = np.ascontiguousarray(image[rows], np.float16 if half else np.float32)
+        pixels = packed(image[rows], np.float16 if half else np.float32)
         stream = io.BytesIO()
         OpenEXR.File(header | window, {"RGB": pixels}).write(stream)
         return stream.getvalue()

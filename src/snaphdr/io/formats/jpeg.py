@@ -40,6 +40,15 @@ def sample_count(file: BinaryIO) -> int:
     return max((height * width * components for height, width, components in frames), default=0)
 
 
+def has_end(file: BinaryIO, offset: int, length: int) -> bool:
+    """Whether a stream holds its closing marker, which padding may follow."""
+    for tail in (min(length, 64), length):
+        file.seek(offset + length - tail)
+        if b"\xff\xd9" in file.read(tail):
+            return True
+    return False
+
+
 def segment(marker: int, content: bytes) -> bytes:
     return struct.pack(">BBH", 0xFF, marker, len(content) + 2) + content
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snaphdr.capture import Image, check_size
-from snaphdr.io.bands import bands
+from snaphdr.io.bands import bands, packed
 from snaphdr.io.source import check_length
 
 _GAP = rb"(?:\s|#[^\r\n]*+)++"
@@ -80,7 +80,7 @@ def digest(settings: str) -> str:
 def write_pfm(file: BinaryIO, image: Image, settings: str | None) -> None:
     scale = "-1.0" if settings is None else _SCALE + digest(settings)
     file.write(f"PF\n{image.shape[1]} {image.shape[0]}\n{scale}\n".encode())
-    file.writelines(np.ascontiguousarray(image[::-1][rows], "<f4").data for rows in bands(image))
+    file.writelines(packed(image[::-1][rows], "<f4").data for rows in bands(image))
 
 
 def read_settings(path: Path) -> str | None:

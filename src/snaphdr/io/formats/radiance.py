@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from snaphdr.capture import Image, check_size
 from snaphdr.color import Chromaticities
-from snaphdr.io.bands import bands, encode_each
+from snaphdr.io.bands import bands, encode_each, packed
 
 _XYZ = (1, 0, 0, 1, 0, 0, 1 / 3, 1 / 3)
 _HEADER = re.compile(rb"(.*?\n)\r?\n([-+])([XY]) +(\d+) +([-+])(?!\3)[XY] +(\d+)[ \r]*\n", re.DOTALL)
@@ -78,7 +78,7 @@ def write(
     file.write("\n".join(lines).encode())
 
     def encode(rows: slice) -> bytes | bytearray:
-        return imagecodecs.rgbe_encode(np.clip(image[rows], 0, 1e38, order="C"), header=False, rle=True)
+        return imagecodecs.rgbe_encode(np.clip(packed(image[rows]), 0, 1e38), header=False, rle=True)
 
     file.writelines(encode_each(encode, bands(image)))
 

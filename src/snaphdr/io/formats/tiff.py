@@ -1,6 +1,5 @@
 """TIFF pixels through tifffile, with the checks that it leaves to its caller."""
 
-import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from snaphdr.capture import check_size
 from snaphdr.color import Chromaticities
 from snaphdr.errors import InputError
-from snaphdr.io.bands import bands
+from snaphdr.io.bands import bands, packed
 from snaphdr.io.formats import icc, jpeg
 from snaphdr.io.source import check_length
 from snaphdr.parallel import thread_count
@@ -25,9 +24,6 @@ _WHITE_POINT, _PRIMARIES = 318, 319
 _JPEG_COMPRESSIONS = (7, 34892)
 _MOST_PAGES = 32
 _MOST_PADDING = 1 << 24
-
-# tifffile logs what it finds odd. What matters of that is raised here, and the rest should not reach the terminal.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 @contextmanager
@@ -78,8 +74,7 @@ def _check_segments(path: Path, page: tifffile.TiffPage) -> None:
                 file.seek(offset)
                 if jpeg.sample_count(file) > size:
                     raise ValueError("a JPEG tile is larger than its place")
-                file.seek(offset + length - min(length, 4096))
-                if b"\xff\xd9" not in (end := file.read(min(length, 4096))) and not any(end[-64:]):
+                if not jpeg.has_end(file, offset, length):
                     raise ValueError("a JPEG tile has no end")
 
 
@@ -124,7 +119,7 @@ def write(
     slices = bands(pixels)
     tifffile.imwrite(
         file,
-        (pixels[rows].tobytes() for rows in slices),
+        (packed(pixels[rows]).tobytes() for rows in slices),
         shape=pixels.shape,
         dtype=pixels.dtype,
         bigtiff=pixels.nbytes > 2**32 - 2**25,
