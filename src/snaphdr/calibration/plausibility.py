@@ -1,0 +1,74 @@
+"""Frames that would yield a layout, but a wrong one."""
+
+import numpy as np
+
+from snaphdr.calibration.layout import UndecidedError
+from snaphdr.calibration.report import Calibration
+from snaphdr.calibration.sampling import PERIOD, Floats, Sample
+from snaphdr.calibration.windows import Windows
+from snaphdr.sensor import Sensor
+
+
+def check_not_blank(sample: Sample, stated: Calibration) -> None:
+    """Refuse a frame of one level. It may be grey, but also clipped below white, or dark above an unstated black."""
+    patch_means = sample.codes.mean((1, 2))
+    means = np.bincount(sample.groups.ravel(), sample.codes.mean(0).ravel()) / np.maximum(
+        np.bincount(sample.groups.ravel()), 1
+    )
+    noise = float(np.median(sample.codes.std((1, 2))))
+    if max(np.ptp(means[np.unique(sample.groups)]), np.ptp(np.quantile(patch_means, [0, 1]))) > noise + sample.step / 2:
+        return
+    if np.abs(np.diff(sample.codes, axis=1)).std() < 0.5 * noise:  # What varies is a scene, not noise.
+        return
+    black, white = stated.sensor.black.mean(), stated.sensor.white.max()
+    part = (patch_means.mean() - black) / (white - black)
+    if part > 0.7:
+        raise UndecidedError(UndecidedError.TOO_LITTLE[0])
+    if stated.sources["black"] == "assumed" and noise < 0.1 * (patch_means.mean() - black):
+        raise UndecidedError("it is all dark or all clipped")
+
+
+def check_colors(windows: Windows, sensor: Sensor) -> None:
+    """Refuse a quad-Bayer frame whose file declares a 2x2 pattern, since its colours would pass for exposures.
+
+    In such a frame the pixels of a 2x2 block keep their ratios from window to window, and those two apart do not.
+    """
+    views = windows.views
+    use = views.usable.all(0) & (views.level > 2 * windows.lit).all(0)
+    if sensor.channels.shape != (2, 2) or use.sum() < 100:
+        return
+    logs = np.log(views.level[:, use]).reshape(PERIOD, PERIOD, -1)
+    variance = (views.variance[:, use] / views.level[:, use] ** 2).reshape(logs.shape) + 0.01**2
+
+    def unsteadiness(shift: int, axis: int) -> Floats:
+        change = logs - np.roll(logs, -shift, axis)
+        change -= np.median(change, axis=2, keepdims=True)
+        return np.quantile(change**2 / (variance + np.roll(variance, -shift, axis)), 0.75, axis=2).mean(1 - axis)
+
+    for axis in (0, 1):
+        adjacent = unsteadiness(1, axis).reshape(2, 2).mean(0).min()
+        if unsteadiness(2, axis).mean() < max(4 * adjacent, 2):
+            return
+    raise UndecidedError(
+        "it looks like a quad-Bayer frame, though its file states 2x2 colours. Give --colors, such as quad-RGGB"
+    )
+
+
+def check_other_periods(sample: Sample, sensor: Sensor, ceiling: Floats) -> None:
+    """Refuse exposures that repeat every 3, 6, 8, 12, 16 or 24 pixels, which would leave stripes."""
+    black, gains = sample.map(sensor.black), sample.map(sensor.gains)
+    light = (sample.codes - black) / gains
+    lit = light * gains > max(8 * sample.step, 0.005 * (sensor.white.max() - black.mean()))
+    low, high = np.quantile(light.mean((1, 2)), [0.05, 0.95])
+    if len(light) < 12 or high < 1.3 * low:  # A pattern on an even ground is a test chart.
+        return
+    for axis, distance in enumerate(np.lcm(sensor.period, 2), 1):
+        first, second = (np.moveaxis(light, axis, 1)[:, part] for part in (np.s_[:-distance], np.s_[distance:]))
+        both = np.moveaxis(lit, axis, 1)
+        either = both[:, :-distance] | both[:, distance:]
+        clipped = np.moveaxis(sample.codes >= ceiling, axis, 1)
+        either &= ~(clipped[:, :-distance] & clipped[:, distance:])
+        count = either.sum(0)
+        steps = np.maximum((either & (first > 1.5 * second)).sum(0), (either & (second > 1.5 * first)).sum(0))
+        if count.size and np.mean((count >= 10) & (steps > 0.75 * count)) > 0.04:
+            raise UndecidedError("its exposures seem to repeat, but not every 4 pixels")

@@ -1,0 +1,120 @@
+"""Exposure ratios between sets of pixels that saw the same windows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from snaphdr.calibration.sampling import Floats, weighted_median
+from snaphdr.calibration.windows import Views, Windows
+
+# No window counts as more precise than this, so that a ratio that drifts over the frame is fitted by its typical value.
+_FINEST = 0.02
+_FEWEST_WINDOWS = 4
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """How much brighter one set of pixels is than another.
+
+    Attributes:
+        stops: The typical ratio.
+        error: Its standard error in stops.
+        agreement: The weighted share of windows that show at least half of it. A gain is everywhere; texture is not.
+        equality: The weighted share of windows in which the two sets are equal instead.
+        variety: The stops over which the light varies between windows.
+    """
+
+    stops: float
+    error: float
+    agreement: float
+    equality: float
+    variety: float
+
+
+def fit_ratio(dark: Views, bright: Views, windows: Windows) -> Ratio | None:
+    """The ratio of `bright` to `dark`, or None where too few windows are lit and unclipped in both."""
+    use = dark.usable & bright.usable & (dark.level + bright.level > windows.lit)
+    dark, bright = dark[use], bright[use]
+    if use.sum() < _FEWEST_WINDOWS or min(dark.level.sum(), bright.level.sum()) <= 0:
+        return None
+    slope = dark.level.sum() / bright.level.sum()
+    for turn in range(3):
+        # Dividing by the sum of the two, not by the noisy dark one, keeps the residuals unbiased in deep shadow.
+        light = (dark.level + bright.level) / (1 + slope)
+        residual = (dark.level - slope * bright.level) / light
+        weight = 1 / ((dark.variance + slope**2 * bright.variance) / light**2 + (_FINEST * slope) ** 2)
+        if turn < 2:
+            change = weighted_median(residual, weight)
+        else:
+            scale = max(1.48 * weighted_median(np.abs(residual) * np.sqrt(weight), weight), 0.3)
+            robust = weight / (1 + residual**2 * weight / (2.5 * scale) ** 2)
+            change = float(np.average(residual, weights=robust))
+        slope = (slope + change / (1 + slope)) / max(1 - change / (1 + slope), 1e-6)
+        if slope <= 1e-6:
+            return None
+    # Windows overlap and neighbours are alike, hence the 2. Rounding averages out only over many distinct codes.
+    low, high = np.quantile(light, [0.05, 0.95])
+    rounding = (
+        0.3 * windows.step / np.average(light, weights=weight) / math.sqrt(1 + slope * (high - low) / windows.step)
+    )
+    quiet = np.median(dark.variance) < 0.1 * windows.step**2
+    error = math.hypot(2 * scale / math.sqrt(weight.sum()), rounding * quiet) / slope / math.log(2)
+    stops = -math.log2(slope)
+    part = np.log2(np.maximum(bright.level, 1e-9) / np.maximum(dark.level, 1e-9)) / (stops or 1)
+    agreement, equality = (float(np.average(chosen, weights=weight)) for chosen in (part > 0.5, np.abs(part) < 0.15))
+    return Ratio(stops, error, agreement, equality, math.log2(high / low))
+
+
+def chain_stops(sets: Sequence[Views], windows: Windows) -> tuple[Floats, float]:
+    """Gains in stops of sets that are listed from dark to bright, and the largest error among them.
+
+    Each set is compared with the next two, which overlap with it most. Sets that no comparison links to the first
+    usable one are NaN.
+    """
+    links = [
+        (a, b, ratio)
+        for a in range(len(sets))
+        for b in range(a + 1, min(a + 3, len(sets)))
+        if (ratio := fit_ratio(sets[a], sets[b], windows))
+    ]
+    stops = np.full(len(sets), np.nan)
+    if not links:
+        return stops, math.inf
+    linked = {links[0][0]}
+    for _ in sets:
+        linked |= {end for a, b, _ in links if a in linked or b in linked for end in (a, b)}
+    design = np.zeros((len(links), len(sets)))
+    for row, (a, b, ratio) in zip(design, links, strict=True):
+        row[[a, b]] = np.array([-1, 1]) / max(ratio.error, 1e-3)
+    first, *others = sorted(linked)
+    inverse = np.linalg.pinv(design[:, others])
+    stops[first], stops[others] = 0, inverse @ [ratio.stops / max(ratio.error, 1e-3) for *_, ratio in links]
+    return stops, float(np.sqrt((inverse**2).sum(1).max()))
+
+
+def group_stops(windows: Windows) -> tuple[Floats, float]:
+    """Each group's gain in stops against the darkest of its colour (NaN if unknown), and the largest error."""
+    stops, errors = np.full(len(windows.colors), np.nan), []
+    for color in range(3):
+        own = np.flatnonzero(windows.colors == color)
+        own = own[np.argsort(windows.views.level[own].mean(1))]
+        stops[own], error = chain_stops([windows.views[group] for group in own], windows)
+        errors.append(error)
+    # A colour that the scene hardly holds tells nothing, and must not spoil what the others tell.
+    for color, error in enumerate(errors):
+        if error > max(0.1, 1.5 * min(errors)):
+            stops[windows.colors == color] = np.nan
+    return stops, min(errors)
+
+
+def widest_ratio(windows: Windows, stops: Floats) -> Ratio | None:
+    """The ratio between the two groups of one colour whose `stops` differ most, or nearly so if those never overlap."""
+    gaps = np.nan_to_num(stops - stops[:, None], nan=-1) * (windows.colors == windows.colors[:, None])
+    for pair in np.argsort(-gaps, axis=None)[: (gaps > gaps.max() / 3).sum()]:
+        dark, bright = divmod(int(pair), len(stops))
+        ratio = fit_ratio(windows.views[dark], windows.views[bright], windows)
+        if ratio and ratio.error < max(ratio.stops / 8, 0.05):
+            return ratio
+    return None
