@@ -155,11 +155,11 @@ def _overexposed(sample: Sample, sensor: Sensor, own: Mask, level: float) -> Flo
         parts = array[..., :height, :width].reshape(-1, height // _CELL, _CELL, width // _CELL, _CELL)
         return parts.swapaxes(2, 3).reshape(len(parts), -1, _CELL**2)
 
-    if gain == gains.min() or not height or not width:
-        return np.zeros(0)
     bright = (above[:, own] > 0.9 * level).mean(1) > 0.02
+    if gain == gains.min() or not height or not width or not bright.any():
+        return np.zeros(0)
     light, codes = cells(above[bright] * (gain / gains)), cells(sample.codes[bright])
-    for color in np.unique(sample.channels[own]) if bright.any() else ():
+    for color in np.unique(sample.channels[own]):
         lower, mine = (cells((sample.channels == color) & mask) for mask in (gains < gain, own))
         least = np.min(light, axis=2, where=lower, initial=np.inf)
         sure = np.isfinite(least) & (least > 1.15 * level + gain / gains.min() * sample.step)
