@@ -4,8 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from snaphdr.color import tone_map as tone_map
     from snaphdr.errors import SnaphdrError as SnaphdrError
+    from snaphdr.io import DumpFormat as DumpFormat
     from snaphdr.methods import reconstruct as reconstruct
+    from snaphdr.pipeline.batch import convert_all as convert_all
+    from snaphdr.pipeline.frame import develop as develop
+    from snaphdr.pipeline.inspection import inspect as inspect
+    from snaphdr.pipeline.output import convert as convert
+    from snaphdr.pipeline.settings import Settings as Settings
     from snaphdr.sensor import Sensor as Sensor
     from snaphdr.simulation import simulate as simulate
 
@@ -13,10 +20,17 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line starts without the image and inference libraries.
 _HOMES = {
+    "DumpFormat": "io",
     "Sensor": "sensor",
+    "Settings": "pipeline.settings",
     "SnaphdrError": "errors",
+    "convert": "pipeline.output",
+    "convert_all": "pipeline.batch",
+    "develop": "pipeline.frame",
+    "inspect": "pipeline.inspection",
     "reconstruct": "methods",
     "simulate": "simulation",
+    "tone_map": "color",
 }
 
 __all__ = list(_HOMES)

@@ -9,13 +9,18 @@ import typer
 from snaphdr import __version__
 from snaphdr.cli.compare import compare
 from snaphdr.cli.console import say
+from snaphdr.cli.demo import demo
 from snaphdr.cli.download import download
 from snaphdr.cli.evaluate import evaluate
+from snaphdr.cli.inspect import inspect
+from snaphdr.cli.reconstruct import reconstruct
+from snaphdr.cli.simulate import simulate
+from snaphdr.cli.tonemap import tonemap
 from snaphdr.errors import SnaphdrError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for command in (compare, evaluate, download):
+for command in (demo, reconstruct, inspect, tonemap, simulate, compare, evaluate, download):
     app.command()(command)
 
 
