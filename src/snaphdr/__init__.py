@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from snaphdr.color import tone_map as tone_map
     from snaphdr.errors import SnaphdrError as SnaphdrError
+    from snaphdr.evaluation import evaluate as evaluate
     from snaphdr.io import DumpFormat as DumpFormat
     from snaphdr.methods import reconstruct as reconstruct
+    from snaphdr.metrics import compare as compare
     from snaphdr.pipeline.batch import convert_all as convert_all
     from snaphdr.pipeline.frame import develop as develop
     from snaphdr.pipeline.inspection import inspect as inspect
@@ -24,9 +26,11 @@ _HOMES = {
     "Sensor": "sensor",
     "Settings": "pipeline.settings",
     "SnaphdrError": "errors",
+    "compare": "metrics",
     "convert": "pipeline.output",
     "convert_all": "pipeline.batch",
     "develop": "pipeline.frame",
+    "evaluate": "evaluation",
     "inspect": "pipeline.inspection",
     "reconstruct": "methods",
     "simulate": "simulation",

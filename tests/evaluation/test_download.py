@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from snaphdr.evaluation import scene_paths, transfer
+from snaphdr.files import partial_prefix
 
 
 @pytest.fixture
@@ -72,8 +73,9 @@ def test_a_cut_download_leaves_no_file_and_the_next_run_fetches_only_what_is_mis
     assert files_in(tmp_path) == ["HDRImg.hdr", test[1:]]
 
     server.cut = set()
+    (killed := tmp_path / "data" / f"{partial_prefix(train)}left.zip").touch()
     assert len(json.loads(download("kalantari", "--json").out)["skipped"]) == 1
-    assert server.asked == [test, train, train]
+    assert server.asked == [test, train, train] and not killed.exists()
     assert [scene_paths(tmp_path / "data", split)[0].parent.name for split in ("test", "train")] == ["a", "001"]
 
 

@@ -28,12 +28,14 @@ def compare(
     from snaphdr import __version__, metrics
     from snaphdr.errors import InputError
     from snaphdr.files import check_output
-    from snaphdr.io import read_image, write_picture
+    from snaphdr.io import PICTURE_SUFFIXES, read_image, write_picture
+    from snaphdr.io.output import suffix_of
     from snaphdr.parallel import limit_threads
 
     keys = metrics.metric_keys(metric or "all")
     metrics.check_viewing(peak, ppd)
     if error_map:
+        suffix_of(error_map, PICTURE_SUFFIXES)
         check_output(error_map, overwrite=overwrite, inputs=(estimate, truth))
     with limit_threads(threads):
         images = read_image(estimate), read_image(truth)

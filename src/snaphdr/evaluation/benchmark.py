@@ -21,6 +21,7 @@ from snaphdr.methods import Method
 from snaphdr.metrics import DEFAULT_PEAK, DEFAULT_PPD, check_viewing, metric_keys
 from snaphdr.parallel import Progress
 from snaphdr.pipeline.cluster import map_jobs
+from snaphdr.pipeline.output import clear_partial_files
 from snaphdr.sensor import PRESETS, Sensor
 from snaphdr.simulation import Scaling, as_scene
 
@@ -91,10 +92,10 @@ def evaluate(
         target = Export(Path(export).absolute(), name, source) if export else None
         rule = scaling or (default_scaling(source) if source else "percentile")
         trials.append(Trial(name, scene, rule, protocol, found, target, pictures and len(trials) < MOST_ILLUSTRATED))
-    if export:
-        _begin_export(Path(export), trials, overwrite)
+    exported = _begin_export(Path(export), trials, overwrite) if export else []
 
     rows = [row for scene_rows in map_jobs(Trial.run, trials, scheduler, progress) for row in scene_rows]
+    clear_partial_files(exported)  # A worker that was killed leaves one behind.
     if align == "none":
         _warn_of_scale(rows)
         rows = [replace(row, scale=None) for row in rows]
@@ -168,15 +169,17 @@ def _warn_of_scale(rows: list[Row]) -> None:
             )
 
 
-def _begin_export(folder: Path, trials: list[Trial], overwrite: bool) -> None:
-    """Refuse before any work if a file is in the way, and write what belongs to no one scene."""
-    sensors = trials[0].protocol.sensors
+def _begin_export(folder: Path, trials: list[Trial], overwrite: bool) -> list[Path]:
+    """Refuse before any work if a file is in the way, write the sensors, and return the paths for the scenes."""
+    sensors, paths = trials[0].protocol.sensors, []
     for trial in trials:
         inputs = [path for by_method in trial.outside.values() for path in by_method.values()]
         inputs += [trial.scene] if isinstance(trial.scene, Path) else []
         for path in trial.export.paths(sensors) if trial.export else ():
             check_output(path, overwrite=overwrite, inputs=inputs)
+            paths.append(path)
     for label in sensors:
         check_output(sensor_file(folder, label), overwrite=overwrite)
     for label, sensor in sensors.items():
         sensor.save(sensor_file(folder, label))
+    return paths

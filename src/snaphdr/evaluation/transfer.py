@@ -16,6 +16,7 @@ from snaphdr import __version__
 from snaphdr.errors import InputError, OutputError, SnaphdrError
 from snaphdr.files import whole_file
 from snaphdr.parallel import Progress
+from snaphdr.pipeline.output import clear_partial_files
 
 MAX_BYTES = 32 << 30
 """For one download, and for what one archive unpacks to. The largest data set is about 2 GB."""
@@ -55,6 +56,7 @@ def fetch_json(url: str) -> Any:
 
 def fetch(url: str, path: Path, md5: str | None = None, progress: Progress | None = None) -> None:
     """Download to `path`. Progress is in megabytes."""
+    clear_partial_files([path])
     digest, done = hashlib.md5(usedforsecurity=False), 0
     with _open(url) as response, whole_file(path) as partial:
         total = response.length
@@ -87,6 +89,7 @@ def unpack(archive: Path, folder: Path) -> int:
         with zipfile.ZipFile(archive) as zipped:
             places = {_place(archive, member, folder): member for member in zipped.infolist() if not member.is_dir()}
             wanted = {path: member for path, member in places.items() if not path.exists()}
+            clear_partial_files(wanted)
             size = sum(member.file_size for member in wanted.values())  # zipfile reads no more than is declared.
             if size > MAX_BYTES:
                 raise InputError(f"{archive}: it unpacks to over {MAX_BYTES >> 30} GB. Check where it came from.")
