@@ -1,0 +1,62 @@
+"""Reconstruction by a trained model."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from snaphdr.capture import Image
+from snaphdr.methods.engines import bfloat16_engine, float32_engine, has_bfloat16
+from snaphdr.methods.grain import restore_grain
+from snaphdr.methods.model_file import Model
+from snaphdr.methods.readout import Floats
+from snaphdr.methods.tiling import Frame, Planes, split_cells
+from snaphdr.parallel import Progress, thread_count
+
+_WINDOW_MEMORY = 350e6  # Bytes for the windows of all threads together.
+_WORTH_COMPILING = 1e6  # Pixels. Below this, OpenVINO takes longer to start than it saves.
+
+
+def run_model(
+    model: Model,
+    frame: Frame,
+    *,
+    output: str = "image",
+    denoise: float = 1.0,
+    device: str = "cpu",
+    progress: Progress | None = None,
+    side: int | None = None,
+) -> Image:
+    """One of the model's outputs for the whole frame. `side` overrides the size of the windows."""
+    interface, response, threads = model.interface, frame.response, thread_count()
+    reduced = (
+        device == "cpu" and "bfloat16" in model.graphs and math.prod(frame.shape) >= _WORTH_COMPILING and has_bfloat16()
+    )
+    if side is None and device == "cuda":
+        side = 2304
+    elif side is None:
+        window_bytes = interface.window_bytes / (2 if reduced else 1)
+        side = max(min(int(math.sqrt(_WINDOW_MEMORY / threads / window_bytes)), 1024), 6 * interface.halo, 256)
+
+    # The sensor's maps repeat, so the graph takes only a strip of them, which stays in the cache.
+    period = response.gain.shape
+    strip = math.lcm(period[0], 2)
+    grid = frame.grid(side, interface.halo, (interface.multiple[0], interface.multiple[1]), (strip, period[1]))
+    height, width = grid.shape
+    shapes = (1, 4, height // 2, width // 2), (1, 6, 4, strip // 2, width // 2)
+    engine = bfloat16_engine(model, *shapes, threads) if reduced else float32_engine(model, device)
+
+    @lru_cache(maxsize=16)
+    def maps_at(top: int, left: int) -> Floats:
+        return np.ascontiguousarray(split_cells(response.maps((strip, width), (top, left)))).reshape(shapes[1])
+
+    def solve(origin: tuple[int, int]) -> Planes:
+        x = frame.read(origin, grid.shape, fill=not interface.fills_missing)
+        x = np.ascontiguousarray(split_cells(x)).reshape(shapes[0])
+        maps = maps_at(origin[0] % period[0], origin[1] % period[1])
+        planes = engine(x, maps, output)
+        if interface.denoises and denoise < 1:
+            restore_grain(planes[0], x[0], maps[0], 1 - denoise)
+        return planes.reshape(3, 2, 2, height // 2, width // 2)
+
+    return frame.assemble(solve, grid, progress, scaled=not output.startswith("ldr"))

@@ -1,0 +1,185 @@
+"""One network for any layout: each pixel tells it its colour, its value and how far to trust that value."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from snaphdr.methods.layout import SAME_EXPOSURE
+from snaphdr.methods.model_file import Interface
+from snaphdr.methods.readout import CLIPPED, MISSING
+from snaphdr.training.networks.base import Network, reduced
+
+_LEAST_CONTRAST = 0.05
+
+
+def blur(image: Tensor) -> Tensor:
+    """The 3x3 binomial filter."""
+    return F.avg_pool2d(F.avg_pool2d(image, 2, 1, 1, count_include_pad=False), 2, 1)
+
+
+def _doubled(image: Tensor) -> Tensor:
+    return F.interpolate(image, scale_factor=2, mode="bilinear")
+
+
+class Encoding(NamedTuple):
+    """Planes are at half resolution, four to a pixel value; see `Network.cells`.
+
+    Attributes:
+        features: 32 planes for the network.
+        context: 8 planes for it at a quarter of the resolution.
+        base: Each colour's local mean of `z`, one plane each.
+        contrast: The local size of the detail around `base`, one plane.
+        z: The pixels' irradiance on a scale that is linear in the noise and logarithmic above it.
+        valid: 1 where a pixel is neither missing nor clipped in vain.
+        color: The strips of red, green and blue.
+        knee: The irradiance at which `z` turns logarithmic.
+    """
+
+    features: Tensor
+    context: Tensor
+    base: Sequence[Tensor]
+    contrast: Tensor
+    z: Tensor
+    valid: Tensor
+    color: Sequence[Tensor]
+    knee: Tensor
+
+
+def encode(x: Tensor, maps: Tensor) -> Encoding:
+    """State each pixel relative to the brightness and contrast around it.
+
+    Subtracting a smooth base in a logarithmic domain is the luminance normalisation of Suda et al., without their
+    first network. Dividing by the local contrast too makes errors shrink with the detail, so flat areas stay flat.
+    """
+    height, width = x.shape[2:]
+    *color, gain, shot, read = maps.flatten(3).unsqueeze(3).unbind(1)
+
+    def strips(planes: Tensor) -> Tensor:
+        """The view in which the maps broadcast."""
+        return planes.reshape(planes.shape[0], planes.shape[1], -1, gain.shape[3])
+
+    def planes(*parts: Tensor) -> Tensor:
+        joined = torch.cat(parts, 1)
+        return joined.reshape(joined.shape[0], joined.shape[1], height, width)
+
+    def local_sum(values: Tensor) -> Tensor:
+        return blur(F.avg_pool2d(planes(*((values * own).sum(1, keepdim=True) for own in color)), 2))
+
+    floor = read.sqrt() / gain
+    knee = 8 * floor.amin((1, 3), keepdim=True)
+    floor, slope, x = floor / knee, shot / (gain * knee), strips(x)
+    light = (x * (1 / (gain * knee))).clamp(min=-200)
+    level = (light - 2 * floor).relu()
+    variance = (slope * level + floor * floor) / (level * level + 1)  # Of z.
+    sigma = variance.sqrt()
+    z = (light + (light * light + 1).sqrt()).log()  # asinh, in operations that the engines have fast.
+    clipped = (x >= CLIPPED).float()
+    # A clipped pixel of the lowest gain is still the best there is.
+    valid = (x > MISSING).float() - clipped * (gain >= SAME_EXPOSURE).float()
+
+    weight = 1 + sigma / 0.03
+    weight = valid / (weight * weight) + 1e-6 * (x > MISSING).float() + 1e-12
+    coarse = local_sum(weight * z) / (local_sum(weight) + 1e-20)
+    base = strips(_doubled(coarse)).split(1, 1)
+    detail = z - (base[0] * color[0] + base[1] * color[1] + base[2] * color[2])
+    shrunk = 2 * detail * valid / (1 + 4 * variance)
+    spread = (blur(F.avg_pool2d(planes((shrunk * shrunk).mean(1, keepdim=True)), 2)) + _LEAST_CONTRAST**2).sqrt()
+    contrast = strips(_doubled(spread))
+
+    value, trust = 0.7 * shrunk / contrast, valid * contrast / (contrast + 4 * sigma)
+    hue, bound = (color[0] - color[2]).expand_as(x), clipped * detail.clamp(min=-1)
+    features = planes(*(value * own for own in color), value * trust, trust, hue, clipped, bound)
+    context = torch.cat([coarse / 5 - 1, 2 * (coarse - blur(coarse)) / spread, spread.log() / 2 + 0.5, spread], 1)
+    return Encoding(features, context, base, contrast, z, valid, color, knee)
+
+
+def decode(output: Tensor, encoding: Encoding) -> Tensor:
+    """The network's 16 planes, a change to each colour's base and how far to keep each pixel, as irradiance."""
+    *changes, keep = output.reshape(output.shape[0], 16, -1, encoding.z.shape[3]).split(4, 1)
+    keep = keep.sigmoid() * encoding.valid
+    colors = []
+    for change, base, own in zip(changes, encoding.base, encoding.color, strict=True):
+        z = base + 0.75 * encoding.contrast * change
+        power = (z + own * keep * (encoding.z - z)).clamp(-4, 24).exp()
+        colors.append((power - 1 / power) * (encoding.knee / 2))
+    return torch.cat(colors, 1).reshape(output.shape[0], 12, output.shape[2], output.shape[3])
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.expand, self.project = nn.Conv2d(width, hidden, 3, padding=1), nn.Conv2d(hidden, width, 1)
+        self.project.weight.data *= 0.3
+
+    def forward(self, planes: Tensor) -> Tensor:
+        return planes + self.project(self.expand(planes).relu_())
+
+
+class Body(nn.Module):
+    """A U-Net that starts at half resolution."""
+
+    def __init__(self, widths: Sequence[int], hidden: Sequence[int], down: Sequence[int], up: Sequence[int]) -> None:
+        super().__init__()
+        if not (2 <= len(widths) <= 4 and len(widths) == len(hidden) == len(down) == len(up) + 1):
+            raise ValueError("widths, hidden and down need 2 to 4 numbers each, and up one fewer")
+
+        def stacks(counts: Sequence[int]) -> nn.ModuleList:
+            levels = zip(widths, hidden, counts, strict=False)
+            return nn.ModuleList(nn.Sequential(*(Block(w, h) for _ in range(count))) for w, h, count in levels)
+
+        self.stem, self.context = nn.Conv2d(32, widths[0], 1), nn.Conv2d(8, widths[1], 1)
+        self.down, self.up = stacks(down), stacks(up)
+        self.shrink = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairwise(widths))
+        self.grow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
+        self.head = nn.Conv2d(widths[0], 16, 3, padding=1)
+        self.head.weight.data *= 0.1
+
+    def forward(self, features: Tensor, context: Tensor) -> Tensor:
+        planes, skips = self.down[0](self.stem(features)), []
+        for level, shrink in enumerate(self.shrink, 1):
+            skips.append(planes)
+            planes = self.down[level](shrink(planes) + self.context(context) if level == 1 else shrink(planes))
+        for level in reversed(range(len(skips))):
+            planes = self.up[level](skips[level] + F.interpolate(self.grow[level](planes), scale_factor=2))
+        return self.head(planes)
+
+
+class Universal(Network):
+    """Args:
+    widths: Channels at 1/2, 1/4, 1/8... of the resolution.
+    hidden: Channels inside each level's blocks.
+    down: Blocks of each level on the way down.
+    up: Blocks on the way up, for all levels but the last.
+    halo: How far windows overlap, in pixels.
+    """
+
+    outer_layers = ("stem", "context", "head")
+
+    def __init__(
+        self,
+        widths: Sequence[int] = (32, 64, 96),
+        hidden: Sequence[int] = (48, 96, 128),
+        down: Sequence[int] = (1, 1, 1),
+        up: Sequence[int] = (2, 1),
+        halo: int = 32,
+    ) -> None:
+        super().__init__()
+        self.body = Body(widths, hidden, down, up)
+        stride = 2 ** len(widths)
+        self.interface = Interface(halo, (stride, stride), 200 + 6 * widths[0], fills_missing=True, denoises=True)
+
+    def forward(self, x: Tensor, maps: Tensor) -> Tensor:
+        return F.pixel_shuffle(
+            self.cells(F.pixel_unshuffle(x, 2), F.pixel_unshuffle(maps, 2).unflatten(1, (6, 4)))[0], 2
+        )
+
+    def cells(self, x: Tensor, maps: Tensor) -> list[Tensor]:
+        encoding = encode(x, maps)
+        return [decode(reduced(self.body, encoding.features, encoding.context), encoding)]
+
+    def convolutions(self) -> list[nn.Module]:
+        return [self.body]
