@@ -95,6 +95,8 @@ def _fit_line(dark: Views, bright: Views, windows: Windows) -> tuple[float, floa
     None unless `bright` is plainly the more exposed and the light varies enough to draw a line.
     """
     use = dark.usable & bright.usable
+    if windows.floor > 0 and (faint := use & (dark.level < windows.floor)).any():
+        use &= bright.level > np.quantile(bright.level[faint], 0.95)
     if use.sum() < 30:
         return None
     dark, bright = dark[use], bright[use]

@@ -5,26 +5,36 @@ when a less exposed pixel shows that there was more light, or when it is narrowe
 """
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from snaphdr.calibration.sampling import Floats, Mask, Sample
+from snaphdr.calibration.windows import Survey
 from snaphdr.sensor import Sensor
 
 _WIDTHS = (0.0, 0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.064)
 _CELL = 12
 
 
-def cautious_ceiling(sample: Sample, white: float) -> Floats:
+def surveys(sample: Sample, clip: Floats, span: float) -> Iterator[Survey]:
+    """Ways to look at a frame whose clip levels are at most `clip`, to try in this order."""
+    ceiling = np.minimum(_cautious_ceiling(sample), sample.map(clip))
+    yield Survey(sample, ceiling, span)
+    yield Survey(sample, ceiling, span, taps=2)
+    yield Survey(sample, np.minimum(_flat_field_ceiling(sample), sample.map(clip)), span)
+
+
+def _cautious_ceiling(sample: Sample) -> Floats:
     """(h, w) codes under which no pixel is clipped, for use before the exposures are known."""
     floor = np.quantile(sample.codes[:, ::3, ::3], 0.001)
     tops = _per_group(sample, lambda codes: np.quantile(codes, 0.999))
     near_top = tops - floor >= (tops.max() - floor) / 2
-    return np.minimum(np.where(near_top, tops - 0.1 * (tops - floor), np.inf), white)
+    return np.where(near_top, tops - 0.1 * (tops - floor), np.inf)
 
 
-def flat_field_ceiling(sample: Sample, white: float) -> Floats:
+def _flat_field_ceiling(sample: Sample) -> Floats:
     """The same for a frame so even that all of it lies near its top: clipped groups are those that lost their noise."""
     middle, scatter = (
         _per_group(sample, np.median),
@@ -32,10 +42,10 @@ def flat_field_ceiling(sample: Sample, white: float) -> Floats:
     )
     quiet = scatter < 0.7 * scatter.flat[middle.argmin()] - sample.step
     full = np.isin(middle + sample.step, 2.0 ** np.arange(8, 33))
-    return np.where(quiet | full, -np.inf, white)
+    return np.where(quiet | full, -np.inf, np.inf)
 
 
-def _per_group(sample: Sample, statistic) -> Floats:  # type: ignore[no-untyped-def]
+def _per_group(sample: Sample, statistic: Callable[[Floats], float]) -> Floats:
     result = np.zeros(sample.groups.shape)
     for own in (sample.groups == number for number in np.unique(sample.groups)):
         result[own] = statistic(sample.codes[:, own])

@@ -5,7 +5,7 @@ The colours are then tied together by what sensors have in common: few exposures
 """
 
 import itertools
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -31,86 +31,145 @@ _REGULAR = [
 class UndecidedError(CalibrationError):
     """The frame cannot tell. The message is the reason alone."""
 
-    TOO_LITTLE = ("too much of it is clipped", "it is too dark", "too little of it is well exposed at every gain")
+
+@dataclass(frozen=True)
+class _Evidence:
+    """For each group that could be measured: its place, colour, gain within its colour, and that gain's error."""
+
+    places: Indices
+    colors: Indices
+    stops: Floats
+    errors: Floats
+
+    @property
+    def tolerance(self) -> Floats:
+        """How far a group may lie from its exposure. On real sensors, wide ratios differ a little between colours."""
+        return 0.1 + 0.04 * np.ptp(self.stops) + 3 * self.errors
+
+    def same(self, error: float) -> float:
+        """The gap under which two gains are one exposure."""
+        return max(_SAME, min(3 * error, np.ptp(self.stops) / 5))
 
 
 def find_layout(windows: Windows) -> Indices:
     """The 4x4 tile that numbers each place's exposure, from 0 for the lowest. All 0 for an ordinary frame."""
-    stops, error = group_stops(windows)
-    known = ~np.isnan(stops)
-    if error > 0.15:
+    stops, errors = group_stops(windows)
+    known, ordinary = ~np.isnan(stops), np.zeros((PERIOD, PERIOD), np.int64)
+    if errors.min() > 0.25:
         raise UndecidedError(_what_is_missing(windows))
-    whole_colors = all(known[windows.colors == color].all() for color in np.unique(windows.colors[known]))
-    if np.nanmax(stops) - np.nanmin(stops) < _ORDINARY and whole_colors:
-        return np.zeros((PERIOD, PERIOD), np.int64)
+    seen = _Evidence(windows.places[known], windows.colors[known], stops[known], errors[known])
+    whole_colors = known[np.isin(windows.colors, seen.colors)].all()
+    spreads = np.array([np.ptp(seen.stops[seen.colors == color]) for color in seen.colors])
+    if (spreads < np.maximum(_ORDINARY, 4 * seen.errors)).all() and whole_colors:
+        if not _equally_bright(windows):
+            raise UndecidedError(_what_is_missing(windows))
+        return ordinary
     ratio = widest_ratio(windows, stops)
     if ratio is None or ratio.stops < _ORDINARY / 2:
         raise UndecidedError(_what_is_missing(windows))
     if ratio.equality > 0.1 and whole_colors:
-        return np.zeros((PERIOD, PERIOD), np.int64)  # A gain would leave no window unmarked: this is texture.
+        return ordinary  # A gain would leave no window unmarked, so this is texture.
     if ratio.agreement < 0.7:
         raise UndecidedError("its pixels differ in a pattern, but by no steady ratio (are the colours right?)")
-    places, colors, stops = windows.places[known], windows.colors[known], stops[known]
-    tolerance = 0.1 + 0.04 * np.ptp(stops) + 2 * error
-    candidates = _regular(places, colors, stops, tolerance)
-    if not candidates and len(np.unique(places)) == PERIOD**2:
-        candidates = _irregular(places, colors, stops, tolerance)
+    candidates = _regular(seen) or _irregular(_completed(seen, windows))
     if not candidates:
-        raise UndecidedError("its exposures fit no layout that repeats every 4 pixels (are the colours right?)")
-    return _exposure_numbers(_least_cast(candidates, windows)).reshape(PERIOD, PERIOD)
+        misfit = "its exposures fit no layout that repeats every 4 pixels (are the colours right?)"
+        raise UndecidedError(misfit if known.all() else _what_is_missing(windows))
+    same = seen.same(seen.errors.min())
+    distinct = list({_numbers(tile, same).tobytes(): tile for tile in candidates}.values())
+    return _numbers(_least_cast(distinct, windows), same).reshape(PERIOD, PERIOD)
 
 
 def _what_is_missing(windows: Windows) -> str:
-    bright = windows.views.level > windows.lit
-    if (bright & ~windows.views.usable).mean(1).max() > 0.5:
-        return UndecidedError.TOO_LITTLE[0]
-    return UndecidedError.TOO_LITTLE[1]
+    return "too much of it is clipped" if (~windows.views.usable).mean(1).max() > 0.5 else "it is too dark"
 
 
-def _fit(arrangement: Indices, places: Indices, colors: Indices, stops: Floats) -> tuple[float, Floats]:
-    """The worst misfit and the stops of the 16 places, with a free cast for each colour. Infinite if undetermined."""
-    design = np.hstack([np.eye(arrangement.max() + 1)[arrangement[places]], np.eye(3)[colors][:, np.unique(colors)]])
-    values, _, rank, _ = np.linalg.lstsq(design, stops)
-    misfit = np.abs(design @ values - stops).max() if rank == design.shape[1] - 1 else np.inf
-    return float(misfit), values[arrangement]
+def _brightness(windows: Windows) -> Floats:
+    """For each group, a figure in stops that rises with its gain even where it is clipped or faint."""
+    return np.log2(np.maximum(windows.views.level, 0) + windows.lit).mean(1)
 
 
-def _regular(places: Indices, colors: Indices, stops: Floats, tolerance: float) -> list[Floats]:
-    fits = [_fit(arrangement, places, colors, stops) for arrangement in _REGULAR]
+def _completed(seen: _Evidence, windows: Windows) -> _Evidence:
+    """Add the colours that could not be measured, where their brightness plainly falls into the same exposures."""
+    counts = np.bincount(windows.colors)
+    whole = [color for color in range(3) if (seen.colors == color).sum() == counts[color]]
+    if not whole:
+        return seen
+    stops, errors = np.full((2, len(windows.colors)), np.nan)
+    for color in whole:
+        stops[windows.colors == color], errors[windows.colors == color] = (
+            v[seen.colors == color] for v in (seen.stops, seen.errors)
+        )
+    model = stops[windows.colors == max(whole, key=counts.__getitem__)]
+    numbers = _numbers(model, seen.same(np.nanmin(errors)))
+    levels = np.bincount(numbers, model) / np.bincount(numbers)
+    for own in (windows.colors == color for color in range(3) if color not in whole):
+        brightness = _brightness(windows)[own]
+        ranks = _numbers(brightness, max(np.ptp(brightness) / 8, 0.02))
+        if not 0 < ranks.max() == len(levels) - 1:
+            return seen
+        stops[own], errors[own] = levels[ranks], np.nanmax(errors)
+    return _Evidence(windows.places, windows.colors, stops, errors)
+
+
+def _equally_bright(windows: Windows) -> bool:
+    """A last look at all windows, clipped and faint ones too, before a frame is called ordinary."""
+    brightness = _brightness(windows)
+    unlit = ~(windows.views.usable & (windows.views.level > windows.lit)).any(1)
+    return all(np.ptp(brightness[windows.colors == color]) < _ORDINARY for color in windows.colors[unlit])
+
+
+def _fit(arrangement: Indices, seen: _Evidence) -> tuple[float, Floats]:
+    """The worst misfit over its tolerance, and the stops of the 16 places, with a free cast for each colour."""
+    casts = np.eye(3)[seen.colors][:, np.unique(seen.colors)]
+    design = np.hstack([np.eye(arrangement.max() + 1)[arrangement[seen.places]], casts])
+    weights = 1 / (seen.errors + 0.02)
+    values, _, rank, _ = np.linalg.lstsq(design * weights[:, None], seen.stops * weights)
+    misfit = np.abs(design @ values - seen.stops) / seen.tolerance
+    return float(misfit.max()) if rank == design.shape[1] - 1 else np.inf, values[arrangement]
+
+
+def _regular(seen: _Evidence) -> list[Floats]:
+    fits = [_fit(arrangement, seen) for arrangement in _REGULAR]
     best = min(misfit for misfit, _ in fits)
-    return _distinct(tile for misfit, tile in fits if misfit < min(tolerance, 2 * best + 0.05))
+    return [tile for misfit, tile in fits if misfit < min(1, best + 0.3)]
 
 
-def _irregular(places: Indices, colors: Indices, stops: Floats, tolerance: float) -> list[Floats]:
+def _irregular(seen: _Evidence) -> list[Floats]:
     """The layouts with the fewest exposures, among those that match a level of each colour with one of green's."""
-    misfit, tile = _fit(np.arange(PERIOD**2), places, colors, stops)
-    if np.isfinite(misfit):  # The places themselves link the colours, as on X-Trans.
-        return [tile] if misfit < tolerance else []
-    levels = [_levels(stops[colors == color]) for color in range(3)]
-    if not 0 < min(map(len, levels)) <= max(map(len, levels)) <= 6:
+    if len(np.unique(seen.places)) < PERIOD**2:
         return []
+    misfit, tile = _fit(np.arange(PERIOD**2), seen)
+    if np.isfinite(misfit):  # The places themselves link the colours, as on X-Trans.
+        return [tile] if misfit < 1 else []
+    if len(seen.places) > PERIOD**2:
+        return []
+    stops = np.empty(PERIOD**2)
+    for own in (seen.colors == color for color in range(3)):
+        numbers = _numbers(seen.stops[own], seen.same(seen.errors[own].max()))
+        stops[own] = (np.bincount(numbers, seen.stops[own]) / np.bincount(numbers))[numbers]
+    green, choices = np.unique(stops[seen.colors == 1]), []
+    for own in (seen.colors == 0, seen.colors == 2):
+        reach = 0.1 + 0.04 * np.ptp(stops) + 3 * (seen.errors[own].max() + seen.errors[seen.colors == 1].max())
+        moved = stops[own] + np.unique(np.subtract.outer(green, stops[own]))[:, None]
+        nearest = green[np.abs(moved[..., None] - green).argmin(2)]
+        # Matching must not merge levels that this colour tells apart.
+        apart = np.array([len(np.unique(row)) == len(np.unique(stops[own])) for row in nearest])
+        choices.append(np.where((np.abs(moved - nearest) < reach) & apart[:, None], nearest, moved))
     tiles = []
-    for red, blue in itertools.product(*(np.subtract.outer(levels[1], levels[color]).ravel() for color in (0, 2))):
-        shifted = stops + np.array([red, 0, blue])[colors]
-        tiles.append(np.bincount(places, shifted) / np.bincount(places))
-    counts = [len(_levels(tile)) for tile in tiles]
-    return _distinct(tile for tile, count in zip(tiles, counts, strict=True) if count == min(counts))
+    for red, blue in itertools.product(*choices):
+        stops[seen.colors == 0], stops[seen.colors == 2] = red, blue
+        tiles.append(stops.copy())
+    counts = [_numbers(tile, _SAME).max() for tile in tiles]
+    return [tile for tile, count in zip(tiles, counts, strict=True) if count == min(counts)]
 
 
-def _exposure_numbers(stops: Floats) -> Indices:
+def _numbers(stops: Floats, same: float) -> Indices:
+    """Exposure numbers from 0, with a new one wherever the sorted `stops` leave a gap."""
     order = np.argsort(stops)
     numbers = np.empty(len(stops), np.int64)
-    numbers[order] = np.cumsum(np.diff(stops[order], prepend=stops.min()) > _SAME)
+    numbers[order] = np.cumsum(np.diff(stops[order], prepend=stops.min()) > same)
     return numbers
-
-
-def _levels(stops: Floats) -> Floats:
-    numbers = _exposure_numbers(stops) if len(stops) else np.zeros(0, np.int64)
-    return np.bincount(numbers, stops) / np.bincount(numbers)
-
-
-def _distinct(tiles: Iterator[Floats]) -> list[Floats]:
-    return list({_exposure_numbers(tile).tobytes(): tile for tile in tiles}.values())
 
 
 def _least_cast(candidates: list[Floats], windows: Windows) -> Floats:

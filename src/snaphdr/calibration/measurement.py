@@ -13,16 +13,16 @@ from snaphdr.calibration.black import (
     per_exposure,
     pooled_black,
 )
-from snaphdr.calibration.clipping import cautious_ceiling, flat_field_ceiling, measure_clip
+from snaphdr.calibration.clipping import measure_clip, surveys
 from snaphdr.calibration.layout import UndecidedError, find_layout
 from snaphdr.calibration.noise import measure_noise
 from snaphdr.calibration.plausibility import check_colors, check_not_blank, check_other_periods
 from snaphdr.calibration.ratios import chain_stops
 from snaphdr.calibration.report import Calibration, Source
 from snaphdr.calibration.sampling import Floats, Indices, Sample, take_sample
-from snaphdr.calibration.windows import SMALLEST_FRAME, look
+from snaphdr.calibration.windows import SMALLEST_FRAME, Survey
 from snaphdr.capture import Capture
-from snaphdr.sensor import Sensor, reduce_tile
+from snaphdr.sensor import reduce_tile
 
 # As a part of the range. A smaller disagreement in the dark is an amplifier's offset, a larger one a wrong black level.
 _LARGEST_OFFSET = 0.003
@@ -38,29 +38,29 @@ def measure(capture: Capture, stated: Calibration, patches: int) -> Calibration:
         raise UndecidedError("it is too small")
     sensor = stated.sensor
     sample = take_sample(capture.mosaic, sensor.channels, sensor.period, count=patches, brightest=patches // 3)
-    white = float(sensor.white.max())
     check_not_blank(sample, stated)
-    try:
-        return _measure(capture, stated, sample, cautious_ceiling(sample, white))
-    except UndecidedError as first:
-        if first.args[0] not in UndecidedError.TOO_LITTLE:
-            raise
-    return _measure(capture, stated, sample, flat_field_ceiling(sample, white))
+    reasons = []
+    for survey in surveys(sample, sensor.white, float(sensor.white.max() - sensor.black.mean())):
+        try:
+            return _measure(capture, stated, survey)
+        except UndecidedError as reason:
+            reasons.append(reason)
+    raise reasons[0]
 
 
-def _measure(capture: Capture, stated: Calibration, sample: Sample, ceiling: Floats) -> Calibration:
+def _measure(capture: Capture, stated: Calibration, survey: Survey) -> Calibration:
     sensor, sources, notes = stated.sensor, dict(stated.sources), list(stated.notes)
-    span = float(sensor.white.max() - sensor.black.mean())
+    sample, ceiling, span = survey.sample, survey.ceiling, survey.span
     masked = masked_levels(capture, sample)
     from_mask = masked is not None and sources["black"] != "given"
     from_frame = masked is None and sources["black"] != "given"
 
     black = masked[0] if masked and from_mask else sensor.black
-    windows = look(sample, black, ceiling, span)
+    windows = survey.windows(black)
     offset = common_offset(windows) if from_frame else 0.0
     if offset:
         black = black + offset
-        windows = look(sample, black, ceiling, span)
+        windows = survey.windows(black)
     if sources["colors"] != "given":
         check_colors(windows, sensor)
     layout = find_layout(windows)
@@ -68,17 +68,17 @@ def _measure(capture: Capture, stated: Calibration, sample: Sample, ceiling: Flo
     if masked and from_mask:
         black = pooled_black(*masked, layout, capture.masked.size if capture.masked is not None else 0)
     elif from_frame and layout.any():
-        black = _settle_black(sample, ceiling, layout, stated, offset)
+        black = _settle_black(survey, layout, stated, offset)
     elif from_frame:
         black = sensor.black
-    windows = look(sample, black, ceiling, span)
+    windows = survey.windows(black)
     gains = np.ones(1)
     if layout.any():
         stops, error = chain_stops(
             [windows.pooled(layout.flat[windows.places] == n) for n in np.unique(layout)], windows
         )
-        if error > 0.1 or not (np.diff(stops) > 0).all():
-            raise UndecidedError(UndecidedError.TOO_LITTLE[2])
+        if error > 0.12 or not (np.diff(stops) > 0).all():
+            raise UndecidedError("too little of it is well exposed at every gain")
         gains = _rounded(2**stops, 4)
     else:
         notes.append("This is an ordinary frame with a single exposure.")
@@ -118,15 +118,14 @@ def with_measured_clip(calibration: Calibration, sample: Sample, *, only_sure: b
     return Calibration(replace(sensor, clip=reduce_tile(clip)), sources, notes)
 
 
-def _settle_black(sample: Sample, ceiling: Floats, layout: Indices, stated: Calibration, offset: float) -> Floats:
+def _settle_black(survey: Survey, layout: Indices, stated: Calibration, offset: float) -> Floats:
     """Black levels at which the exposures agree in the dark.
 
     The frame shows only that they disagree, not which one is wrong. A stated level is kept for the lowest exposure
     where small offsets of the others explain the disagreement; else all move by `offset`.
     """
-    black = stated.sensor.black
-    span = float(stated.sensor.white.max() - black.mean())
-    offsets = exposure_offsets(look(sample, black, ceiling, span), layout)
+    black, span = stated.sensor.black, survey.span
+    offsets = exposure_offsets(survey.windows(black), layout)
     if (
         stated.sources["black"] == "file"
         and np.abs(offsets).max() < _LARGEST_OFFSET * span

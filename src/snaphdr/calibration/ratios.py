@@ -12,6 +12,7 @@ from snaphdr.calibration.windows import Views, Windows
 # No window counts as more precise than this, so that a ratio that drifts over the frame is fitted by its typical value.
 _FINEST = 0.02
 _FEWEST_WINDOWS = 4
+_VAGUEST = 0.45
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,15 @@ class Ratio:
 def fit_ratio(dark: Views, bright: Views, windows: Windows) -> Ratio | None:
     """The ratio of `bright` to `dark`, or None where too few windows are lit and unclipped in both."""
     use = dark.usable & bright.usable & (dark.level + bright.level > windows.lit)
-    dark, bright = dark[use], bright[use]
-    if use.sum() < _FEWEST_WINDOWS or min(dark.level.sum(), bright.level.sum()) <= 0:
-        return None
-    slope = dark.level.sum() / bright.level.sum()
+    slope = 1.0
+    for _ in range(3 if windows.floor > 0 else 1):
+        # Judged by the brighter set: choosing windows by the dark one would favour those that were rounded up.
+        chosen = use & (slope * (dark.level + bright.level) > windows.floor * (1 + slope))
+        sums = dark.level[chosen].sum(), bright.level[chosen].sum()
+        if chosen.sum() < _FEWEST_WINDOWS or min(sums) <= 0:
+            return None
+        slope = sums[0] / sums[1]
+    dark, bright = dark[chosen], bright[chosen]
     for turn in range(3):
         # Dividing by the sum of the two, not by the noisy dark one, keeps the residuals unbiased in deep shadow.
         light = (dark.level + bright.level) / (1 + slope)
@@ -64,7 +70,7 @@ def fit_ratio(dark: Views, bright: Views, windows: Windows) -> Ratio | None:
     stops = -math.log2(slope)
     part = np.log2(np.maximum(bright.level, 1e-9) / np.maximum(dark.level, 1e-9)) / (stops or 1)
     agreement, equality = (float(np.average(chosen, weights=weight)) for chosen in (part > 0.5, np.abs(part) < 0.15))
-    return Ratio(stops, error, agreement, equality, math.log2(high / low))
+    return Ratio(stops, error, agreement, equality, math.log2(high / max(low, 1e-9)))
 
 
 def chain_stops(sets: Sequence[Views], windows: Windows) -> tuple[Floats, float]:
@@ -94,19 +100,15 @@ def chain_stops(sets: Sequence[Views], windows: Windows) -> tuple[Floats, float]
     return stops, float(np.sqrt((inverse**2).sum(1).max()))
 
 
-def group_stops(windows: Windows) -> tuple[Floats, float]:
-    """Each group's gain in stops against the darkest of its colour (NaN if unknown), and the largest error."""
-    stops, errors = np.full(len(windows.colors), np.nan), []
+def group_stops(windows: Windows) -> tuple[Floats, Floats]:
+    """Each group's gain in stops against the darkest of its colour (NaN if unknown), and the error in its colour."""
+    stops, errors = np.full((2, len(windows.colors)), np.nan)
     for color in range(3):
         own = np.flatnonzero(windows.colors == color)
         own = own[np.argsort(windows.views.level[own].mean(1))]
-        stops[own], error = chain_stops([windows.views[group] for group in own], windows)
-        errors.append(error)
-    # A colour that the scene hardly holds tells nothing, and must not spoil what the others tell.
-    for color, error in enumerate(errors):
-        if error > max(0.1, 1.5 * min(errors)):
-            stops[windows.colors == color] = np.nan
-    return stops, min(errors)
+        stops[own], errors[own] = chain_stops([windows.views[group] for group in own], windows)
+    # A colour that the scene hardly holds tells nothing.
+    return np.where(errors < _VAGUEST, stops, np.nan), errors
 
 
 def widest_ratio(windows: Windows, stops: Floats) -> Ratio | None:
@@ -115,6 +117,6 @@ def widest_ratio(windows: Windows, stops: Floats) -> Ratio | None:
     for pair in np.argsort(-gaps, axis=None)[: (gaps > gaps.max() / 3).sum()]:
         dark, bright = divmod(int(pair), len(stops))
         ratio = fit_ratio(windows.views[dark], windows.views[bright], windows)
-        if ratio and ratio.error < max(ratio.stops / 8, 0.05):
+        if ratio and ratio.error < max(ratio.stops / 6, 0.05):
             return ratio
     return None

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from snaphdr.calibration.black import common_offset, masked_levels
-from snaphdr.calibration.clipping import cautious_ceiling, flat_field_ceiling, measure_clip
+from snaphdr.calibration.clipping import measure_clip, surveys
 from snaphdr.calibration.ratios import group_stops, widest_ratio
-from snaphdr.calibration.sampling import PERIOD, Floats, Sample
-from snaphdr.calibration.windows import SMALLEST_FRAME, Windows, look
+from snaphdr.calibration.sampling import PERIOD, Sample
+from snaphdr.calibration.windows import SMALLEST_FRAME, Survey
 from snaphdr.capture import Capture
 from snaphdr.sensor import Sensor, reduce_tile
 
@@ -63,51 +63,33 @@ def gains_contradiction(sample: Sample, sensor: Sensor) -> str | None:
     """With true gains divided out, the groups of a colour are equal. They may differ here and there, not everywhere."""
     if min(sample.channels.shape) < SMALLEST_FRAME:
         return None
-    top = float(sensor.clip.max())
-    for find_ceiling in (cautious_ceiling, flat_field_ceiling):
-        ceiling = np.minimum(find_ceiling(sample, top), sample.map(sensor.clip))
-        windows = _without_gains(sample, sensor, ceiling)
-        stops, error = group_stops(windows)
-        if math.isfinite(error):
+    black = sample.map(sensor.black)
+    span = sample.map(sensor.white) - black
+    for survey in surveys(sample, sensor.clip, float(span.mean())):
+        windows = survey.windows(black, span.mean() / span / sample.map(sensor.gains))
+        # Rounding and a slightly wrong black level look like gain in the deepest shadows, so those are left out.
+        windows = replace(windows, lit=max(windows.lit, 6 * sample.step), floor=min(windows.floor, 0))
+        stops, errors = group_stops(windows)
+        if errors.min() < 0.1 and not np.isnan(stops[errors == errors.min()]).any():
             break
-    else:
+    if (wrong_black := _black_contradiction(survey, sensor)) or np.isnan(stops).all():
+        return wrong_black
+    ratio, gains = widest_ratio(windows, stops), sensor.to_dict()["gains"]
+    if not (ratio and ratio.stops > _GAIN_TOLERANCE + 5 * ratio.error and ratio.agreement > 0.85):
         return None
-    ratio = widest_ratio(windows, stops)
-    if (
-        ratio is None
-        or ratio.stops < _GAIN_TOLERANCE + 5 * ratio.error
-        or ratio.agreement < 0.85
-        or ratio.equality > 0.05
-    ):
-        return _black_contradiction(sample, sensor, ceiling)
-    gains = sensor.to_dict()["gains"]
-    if (
-        ratio.variety < 0.5
-        and ratio.stops < 0.9 * math.log2(sensor.gains.max())
-        or (ratio.variety < 0.5 and gains == 1)
-    ):
-        return None  # A fine pattern on an even ground may be a test chart.
-    return _black_contradiction(sample, sensor, ceiling) or (
+    # A fine pattern on an even ground may be a test chart, unless it is as strong as the sensor's own would be.
+    chart = ratio.variety < 0.5 and (gains == 1 or ratio.stops < 0.9 * math.log2(sensor.gains.max()))
+    if chart or ratio.equality > 0.05:
+        return None
+    return (
         f"its gains are {gains}, which leaves pixels of one colour {2**ratio.stops:.3g} times apart all over the frame"
     )
 
 
-def _black_contradiction(sample: Sample, sensor: Sensor, ceiling: Floats) -> str | None:
+def _black_contradiction(survey: Survey, sensor: Sensor) -> str | None:
     if sensor.gains.max() < 2 or any(PERIOD % size for size in sensor.gains.shape):
         return None
-    span = float(sensor.white.max() - sensor.black.mean())
-    offset = common_offset(look(sample, sensor.black, ceiling, span))
-    if abs(offset) < 0.01 * span + 2 * sample.step:
+    offset, black = common_offset(survey.windows(sensor.black)), sensor.black.mean()
+    if abs(offset) < 0.01 * survey.span + 2 * survey.sample.step:
         return None
-    black = sensor.black.mean()
     return f"its black is {black:g}, but the exposures agree only at {black + offset:.5g}"
-
-
-def _without_gains(sample: Sample, sensor: Sensor, ceiling: Floats) -> Windows:
-    """Windows in the codes of the lowest gain."""
-    black = sample.map(sensor.black)
-    span = sample.map(sensor.white) - black
-    scale = span.mean() / span / sample.map(sensor.gains)
-    windows = look(sample, sensor.black, ceiling, float(span.mean()), scale)
-    # Rounding and a slightly wrong black level look like gain in the deepest shadows, so those are left out.
-    return replace(windows, lit=max(windows.lit, 6 * sample.step))

@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 
 from snaphdr.calibration.sampling import PERIOD, Floats, Indices, Mask, Sample
 
-_TAPS = 4
-SMALLEST_FRAME = PERIOD * _TAPS
+SMALLEST_FRAME = 4 * PERIOD
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +21,7 @@ class Views:
     Attributes:
         level: Mean code above black.
         variance: Of that mean, from noise, texture and quantisation together.
-        usable: False where pixels are clipped, at the top or at code 0.
+        usable: False where pixels are clipped.
     """
 
     level: Floats
@@ -49,6 +48,7 @@ class Windows:
         colors: (groups,) channel numbers.
         step: The distance between neighbouring codes.
         lit: The level from which a window counts as holding light.
+        floor: The level under which rounding, or noise cut off at code 0, biases a mean. Minus infinity if none does.
     """
 
     views: Views
@@ -56,6 +56,7 @@ class Windows:
     colors: Indices
     step: float
     lit: float
+    floor: float
 
     def pooled(self, chosen: Mask) -> Views:
         """The chosen groups as one set: the windows of red, then those of green, then those of blue."""
@@ -63,40 +64,51 @@ class Windows:
         return Views(*(np.concatenate([getattr(p, name) for p in parts]) for name in ("level", "variance", "usable")))
 
 
-def look(sample: Sample, black: ArrayLike, ceiling: Floats, span: float, scale: Floats | float = 1.0) -> Windows:
-    """Average each group over windows of 16 by 16 pixels.
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """How to look at a sample.
 
-    Args:
+    Attributes:
         sample: Patches of at least `SMALLEST_FRAME` pixels each way.
-        black: A number or a tile of codes.
         ceiling: (h, w) codes from which a pixel may be clipped.
         span: White minus black.
-        scale: A factor, or (h, w) factors, for the codes above black.
+        taps: Periods that a window spans. 4 averages noise well; 2 fits between the highlights of a harsh scene.
     """
-    above, numbers = (sample.codes - sample.map(black)) * scale, np.unique(sample.groups)
-    clipped, floored = sample.codes >= ceiling, sample.codes == 0
-    levels, variances, usable = [], [], []
-    for number in numbers:
-        row, column = divmod(number // 3, PERIOD)
-        lattice = np.s_[..., row::PERIOD, column::PERIOD]
-        own = sample.groups[lattice] == number
-        weights = np.kron(_taps(row, own.shape[0]), _taps(column, own.shape[1])) * own.reshape(-1, 1)
-        present = weights.any(0)
-        weights /= np.where(present, weights.sum(0), 1)
-        values, high, low = (array[lattice].reshape(len(above), -1) for array in (above, clipped, floored))
-        level, share = values @ weights, (weights**2).sum(0)
-        scatter = np.maximum(values**2 @ weights - level**2, 0) / np.maximum(1 - share, 0.25)
-        levels.append(level.ravel())
+
+    sample: Sample
+    ceiling: Floats
+    span: float
+    taps: int = 4
+
+    def windows(self, black: ArrayLike, scale: Floats | float = 1.0) -> Windows:
+        """Each group's mean of `(code - black) * scale` over each window."""
+        sample, step = self.sample, self.sample.step
+        above, numbers = (sample.codes - sample.map(black)) * scale, np.unique(sample.groups)
+        clipped, parts = sample.codes >= self.ceiling, []
+        for number in numbers:
+            row, column = divmod(number // 3, PERIOD)
+            lattice = np.s_[..., row::PERIOD, column::PERIOD]
+            own = sample.groups[lattice] == number
+            weights = np.kron(self._taps(row, own.shape[0]), self._taps(column, own.shape[1])) * own.reshape(-1, 1)
+            present = weights.any(0)
+            weights /= np.where(present, weights.sum(0), 1)
+            values, high = (array[lattice].reshape(len(above), -1) for array in (above, clipped))
+            level, share = values @ weights, (weights**2).sum(0)
+            scatter = np.maximum(values**2 @ weights - level**2, 0) / np.maximum(1 - share, 0.25)
+            parts.append((level.ravel(), (scatter * share).ravel(), (present & (high @ weights == 0)).ravel()))
+        level, variance, usable = (np.array(part) for part in zip(*parts, strict=True))
         # Without noise, all pixels of a flat window round the same way, and their mean is no finer than one of them.
-        variances.append((scatter * share + sample.step**2 / 12).ravel())
-        usable.append((present & (high @ weights == 0) & (low @ weights < 0.25)).ravel())
-    views = Views(np.array(levels), np.array(variances), np.array(usable))
-    noise = float(np.sqrt(np.quantile(views.variance, 0.1, axis=1).max()))
-    return Windows(views, numbers // 3, numbers % 3, sample.step, max(2 * sample.step, min(5 * noise, 0.005 * span)))
+        views = Views(level, variance + step**2 / 12, usable)
+        noise = float(np.sqrt(np.quantile(views.variance, 0.1, axis=1).max()))
+        floor = -np.inf
+        if np.mean(sample.codes == 0) > 1e-3:
+            faint = variance[(level > step) & (level < np.maximum(4 * step, 0.003 * self.span))]
+            floor = step + (self.taps * np.sqrt(np.quantile(faint, 0.2)) if faint.size else 0) - np.min(black)
+        lit = max(2 * step, min(5 * noise, 0.005 * self.span))
+        return Windows(views, numbers // 3, numbers % 3, step, lit, float(floor))
 
-
-def _taps(place: int, length: int) -> Floats:
-    """(length, windows) weights along one axis. All places share a centre, so a slope in the scene is no ratio."""
-    part = (place + 0.5) / PERIOD
-    starts = range(0, length - _TAPS + 1, 2)
-    return np.array([np.pad([part, 1, 1, 1 - part], (start, length - _TAPS - start)) for start in starts]).T
+    def _taps(self, place: int, length: int) -> Floats:
+        """(length, windows) weights on one axis. All places share a centre, so a slope in the scene is no ratio."""
+        part = (place + 0.5) / PERIOD
+        taps, starts = [part, *[1] * (self.taps - 2), 1 - part], range(0, length - self.taps + 1, 2)
+        return np.array([np.pad(taps, (start, length - self.taps - start)) for start in starts]).T
