@@ -91,14 +91,12 @@ def reconstruct(
         remosaic=remosaic,
         exposure=exposure,
     )
-    common: dict[str, Any] = {"overwrite": overwrite, "threads": threads}
+    common: dict[str, Any] = {"clip": clip, "overwrite": overwrite, "threads": threads}
     names_folder = Path(output).is_dir() or output.endswith(("/", os.sep)) or (format and not Path(output).suffix)
     with progress_bar("reconstructing") as progress:
         if len(inputs) > 1 or inputs[0].is_dir() or names_folder or scheduler:
             common |= {"clipping_masks": clipping_mask, "defect_masks": save_defects, "on_frame": _frame_logger()}
-            report = snaphdr.convert_all(
-                inputs, output, settings, clip=clip, scheduler=scheduler, progress=progress, **common
-            )
+            report = snaphdr.convert_all(inputs, output, settings, scheduler=scheduler, progress=progress, **common)
             lines = [_summary(report, output)]
         else:
             common |= {"clipping_mask": clipping_mask, "defect_mask": save_defects}

@@ -39,10 +39,12 @@ class ToneCurve:
     Attributes:
         gain: What linear values are multiplied by first.
         white: The linear value, before `gain`, that becomes the display's white.
+        contrast: A power about middle grey, applied before the curve.
     """
 
     gain: float = 1.0
     white: float = 1.0
+    contrast: float = 1.0
 
     @classmethod
     def fit(cls, linear_srgb: NDArray[Any]) -> "ToneCurve":
@@ -55,18 +57,23 @@ class ToneCurve:
             return cls()
         luminance = np.clip(pixels @ LUMINANCE, 0, white)
         # The offset keeps black borders and noise around zero from dragging the mean down.
-        mean = np.exp(np.log(luminance + 0.05 * luminance.mean() + 1e-6 * white).mean())
-        gain = _MIDDLE_GREY / mean
-        return cls(float(gain), float(max(white, 1 / gain)))
+        levels = np.log(luminance + 0.05 * luminance.mean() + 1e-6 * white)
+        gain = _MIDDLE_GREY / np.exp(levels.mean())
+        # An ordinary scene gets the contrast of a camera's JPEG, and a deep one is flattened a little to fit.
+        contrast = np.interp(levels.std(), (0.8, 1.8), (1.25, 0.85))
+        return cls(float(gain), float(max(white, 1 / gain)), float(contrast))
 
     def brightened(self, stops: float) -> "ToneCurve":
         """The curve for a picture that is `stops` brighter, or darker below 0."""
-        return ToneCurve(self.gain * 2**stops, self.white / 2**stops)
+        return ToneCurve(self.gain * 2**stops, self.white / 2**stops, self.contrast)
 
     def __call__(self, linear: NDArray[Any]) -> NDArray[Any]:
         """Linear display values, from 0 to 1."""
-        x = np.clip(linear, 0, self.white) * self.gain
-        return x * (1 + x / (self.white * self.gain) ** 2) / (1 + x)
+        x, top = (
+            _MIDDLE_GREY * (value * self.gain / _MIDDLE_GREY) ** self.contrast
+            for value in (np.clip(linear, 0, self.white), self.white)
+        )
+        return x * (1 + x / top**2) / (1 + x)
 
 
 def tone_map(linear_srgb: ArrayLike, curve: ToneCurve | None = None) -> NDArray[np.uint8]:

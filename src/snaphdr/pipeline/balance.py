@@ -15,6 +15,9 @@ from snaphdr.sensor import Sensor
 
 Neutral = NDArray[np.float64]
 
+Patches = NDArray[np.float64]
+"""(rows, columns, 3) camera RGB."""
+
 Balance = Literal["as-shot", "auto"] | tuple[float, float, float]
 """As the file states it, estimated from the picture, or multipliers for R, G and B."""
 
@@ -28,9 +31,8 @@ _MOST_STATED = 12  # No real light makes a camera's channels differ by more.
 _MOST_GIVEN = 100
 _PATCHES = 64  # A side.
 _PATCH_SIDE = 12
-_KELVIN = 2300, 9000
-_OFF_LOCUS = 0.15  # Distances between colours, in natural logarithms of R/G and B/G.
-_SAME_GREY = 0.2
+_KELVIN = 2300, 7500
+_OFF_LOCUS = 0.15  # A distance between colours, in natural logarithms of R/G and B/G.
 
 
 @dataclass(frozen=True)
@@ -77,20 +79,20 @@ def stated_neutral(metadata: Metadata) -> Neutral | None:
     return neutral if neutral is not None and 0 < neutral.max() < _MOST_STATED * neutral.min() else None
 
 
-def patch_colors(mosaic: Mosaic, sensor: Sensor) -> NDArray[np.float64]:
-    """(n, 3) irradiance of small patches spread over the frame. It is infinite where every exposure clips."""
+def patch_colors(mosaic: Mosaic, sensor: Sensor) -> Patches:
+    """The irradiance of small patches spread over the frame. It is infinite where every exposure clips."""
     places = []
     for size, period in zip(mosaic.shape, sensor.period, strict=True):
         side = period * -(-_PATCH_SIDE // period)
         if size < side:
-            return np.empty((0, 3))
+            return np.empty((0, 0, 3))
         count = min(size // side, _PATCHES * _PATCH_SIDE // side)
         starts = np.linspace(0, (size - side) // period, count).astype(int) * period
         places.append((starts[:, None] + np.arange(side)).reshape(count, -1, period))
     rows, columns = places
     # Axes: patch, cell and place in the cell, for rows and then for columns.
     codes = mosaic[np.ix_(rows.ravel(), columns.ravel())].reshape(rows.shape + columns.shape)
-    mean, peak = (a.transpose(0, 2, 1, 3).reshape(-1, *sensor.period) for a in (codes.mean((1, 4)), codes.max((1, 4))))
+    mean, peak = (a.transpose(0, 2, 1, 3) for a in (codes.mean((1, 4)), codes.max((1, 4))))
     black, gains = sensor.cell("black"), sensor.cell("gains")
     x = (mean - black) / (sensor.cell("white") - black)
     holds = peak < black + 0.98 * (sensor.cell("clip") - black)
@@ -100,24 +102,34 @@ def patch_colors(mosaic: Mosaic, sensor: Sensor) -> NDArray[np.float64]:
     return np.divide(total, exposure, out=np.full_like(total, np.inf), where=exposure > 0)
 
 
-def estimate_neutral(patches: NDArray[np.float64], sensor: Sensor, xyz_to_camera: Matrix | None) -> Neutral | None:
-    """The commonest bright colour of `patch_colors` that a real light could give grey. None if no patch can tell."""
+def estimate_neutral(grids: Sequence[Patches], sensor: Sensor, xyz_to_camera: Matrix | None) -> Neutral | None:
+    """The light's colour, from the `patch_colors` of one frame or several. None if no patch can tell.
+
+    It is the mean colour of the patches that are brighter than their neighbours, as white things and gloss are and
+    a sky or a painted wall is not, without the colours that no real light gives to grey.
+    """
+    colors = np.concatenate([grid.reshape(-1, 3) for grid in grids])
     noise = np.sqrt((sensor.cell("read_variance") / sensor.cell("gains") ** 2).min())
-    colors = patches[(patches.min(1) > noise) & np.isfinite(patches).all(1)]
-    if not len(colors):
+    usable = (colors.min(1) > noise) & np.isfinite(colors).all(1)
+    if not usable.any():
         return None
+    colors, prominence = colors[usable], np.concatenate([_prominence(grid) for grid in grids if grid.size])[usable]
     chroma = _chroma(colors)
-    # Bright patches are more often white, but a few lamps must not outvote the scene.
-    weight = np.minimum(colors[:, 1], np.quantile(colors[:, 1], 0.95))
-    if xyz_to_camera is not None and (lights := black_body(np.geomspace(*_KELVIN, 32)) @ xyz_to_camera.T).min() > 0:
+    # The quantile keeps a few lamps from outvoting the scene.
+    weight = np.sqrt(np.minimum(colors[:, 1], np.quantile(colors[:, 1], 0.95))) * (prominence + 0.02) ** 2
+    if xyz_to_camera is not None and (lights := black_body(np.geomspace(*_KELVIN, 24)) @ xyz_to_camera.T).min() > 0:
         off_locus = np.linalg.norm(chroma[:, None] - _chroma(lights), axis=2).min(1)
-        weight = weight * (np.exp(-0.5 * (off_locus / _OFF_LOCUS) ** 2) + 1e-6)
-    centre = np.average(chroma, 0, weight)
-    for _ in range(20):
-        near = np.exp(-0.5 * ((chroma - centre) ** 2).sum(1) / _SAME_GREY**2) + 1e-12
-        centre = np.average(chroma, 0, weight * near)
-    red, blue = np.clip(np.exp(centre), 1 / _MOST_STATED, _MOST_STATED)
+        weight *= np.exp(-0.5 * (off_locus / _OFF_LOCUS) ** 2) + 1e-6
+    red, blue = np.clip(np.exp(np.average(chroma, 0, weight)), 1 / _MOST_STATED, _MOST_STATED)
     return np.array([red, 1, blue])
+
+
+def _prominence(grid: Patches) -> NDArray[np.float64]:
+    """How much brighter each patch is than its four neighbours, from 0 to 2, flattened."""
+    green = np.clip(grid[..., 1], 1e-9, 1)
+    level = np.pad(np.log(green + 0.02 * green.mean()), 1, "edge")
+    around = level[2:, 1:-1] + level[:-2, 1:-1] + level[1:-1, 2:] + level[1:-1, :-2]
+    return np.clip(4 * level[1:-1, 1:-1] - around, 0, 2).ravel()
 
 
 def _chroma(colors: NDArray[np.float64]) -> NDArray[np.float64]:

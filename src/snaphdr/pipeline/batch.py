@@ -12,7 +12,7 @@ from snaphdr.files import PathLike
 from snaphdr.io import made_with
 from snaphdr.parallel import Progress, limit_threads
 from snaphdr.pipeline.cluster import map_jobs
-from snaphdr.pipeline.formats import PICTURE_FORMATS, SUFFIXES
+from snaphdr.pipeline.formats import SUFFIXES
 from snaphdr.pipeline.frame import develop
 from snaphdr.pipeline.inputs import as_paths, find_frames, plan_jobs, refuse_replacing
 from snaphdr.pipeline.measuring import Measurement, measure, sample_frames
@@ -73,9 +73,7 @@ def convert_all(
     with limit_threads(threads):
         held = None if overwrite else _resume(jobs, description)
         if clip and held is None:
-            sample = sample_frames(frames, settings, skip_bad=True)
-            held = measure(sample, settings, hold_curve=name in PICTURE_FORMATS)
-            del sample
+            held = measure(sample_frames(frames, settings, skip_bad=True), settings, clip=True)
         if scheduler:
             jobs = [Job(*(path and path.absolute() for path in astuple(job))) for job in jobs]
         huge = any(frame.is_file() and frame.stat().st_size > _HUGE_FILE for frame in frames)

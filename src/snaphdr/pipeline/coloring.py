@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from snaphdr.capture import Image, Metadata
+from snaphdr.capture import Image, Metadata, Mosaic
 from snaphdr.color import Matrix, camera_to_rgb
 from snaphdr.io.bands import bands
 from snaphdr.parallel import thread_map
 from snaphdr.pipeline.balance import Neutral, WhiteBalance, stated_neutral
-from snaphdr.pipeline.highlights import Clipping, roll_off
+from snaphdr.pipeline.highlights import CLIPPED_BIT, Clipping, roll_off
 from snaphdr.pipeline.settings import COLOR_SPACES, Settings
+from snaphdr.sensor import Sensor
 
 
 def has_color_data(metadata: Metadata) -> bool:
@@ -49,8 +50,10 @@ class Coloring:
             matrix = np.diag(1 / neutral)
         return cls(space, matrix, neutral, metadata, not for_editor and metadata.lens_shading is not None)
 
-    def apply(self, image: Image, clipping: Clipping) -> NDArray[np.uint8]:
+    def apply(self, image: Image, mosaic: Mosaic, sensor: Sensor) -> NDArray[np.uint8]:
         """Colour an (H, W, 3) image in place. Returns where it is clipped, packed by `np.packbits` along rows."""
+        # Unbalanced channels clip at one level, so there is no step to hide.
+        clipping = Clipping(mosaic, sensor, gradual=bool(np.ptp(self.neutral)))
         clipped = np.zeros((len(image), -(-image.shape[1] // 8)), np.uint8)
         matrix = None if np.array_equal(self.matrix, np.eye(3)) else self.matrix.T.astype(np.float32, order="C")
 
@@ -83,5 +86,5 @@ class Coloring:
         for channel, plane in enumerate(planes):
             flat[where, channel] = plane
         mask = np.zeros(bits.shape, bool)
-        mask.put(where, degree.max(0) == 1)
-        return mask
+        mask.put(where, degree.max(0) > 0.5)
+        return mask & (bits >= CLIPPED_BIT)

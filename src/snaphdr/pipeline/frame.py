@@ -11,7 +11,6 @@ from snaphdr.capture import Capture, Image, Metadata
 from snaphdr.errors import InputError
 from snaphdr.parallel import Progress, limit_threads
 from snaphdr.pipeline.coloring import Coloring, has_color_data
-from snaphdr.pipeline.highlights import Clipping
 from snaphdr.pipeline.measuring import Measurement, Source, as_capture, measure
 from snaphdr.pipeline.settings import Settings
 from snaphdr.sensor import Sensor
@@ -124,7 +123,7 @@ def develop(
         if balance is not None:
             metadata = replace(metadata, neutral=balance.neutral, white_xy=None)
         coloring = Coloring.of(metadata, balance, settings)
-        packed_clipping = coloring.apply(image, Clipping(mosaic, sensor))
+        packed_clipping = coloring.apply(image, mosaic, sensor)
     return Developed(image, coloring.space, measurement, metadata, stripes_corrected, packed_defects, packed_clipping)
 
 

@@ -10,9 +10,11 @@ from snaphdr.sensor import Sensor, spread
 Planes = NDArray[np.float32]
 """(3, n): R, G and B of n pixels."""
 
+CLIPPED_BIT = 8
+
 _MOST_REACH = 8
 _PEERS = 0.9  # Pixels whose range is within this of their colour's widest count as its lowest exposure.
-_SATURATED = 0.85, 0.95  # A channel counts as clipped more and more between these parts of its ceiling.
+_SATURATED = 0.88, 0.98  # A channel counts as clipped more and more between these parts of its ceiling.
 _WHITENING = 0.6, 0.95  # The same for the last channel, whose rise takes the colour to white.
 
 
@@ -23,7 +25,8 @@ class Clipping:
         ceiling: (3,) the highest irradiance that each colour can record.
     """
 
-    def __init__(self, mosaic: Mosaic, sensor: Sensor) -> None:
+    def __init__(self, mosaic: Mosaic, sensor: Sensor, *, gradual: bool) -> None:
+        """With `gradual`, highlights start a little under the clip level, so that what they change leaves no edge."""
         channels, black, clip = (sensor.cell(name) for name in ("channels", "black", "clip"))
         reach = (clip - black) / (sensor.cell("white") - black) / sensor.cell("gains")
         widest = np.array([reach[channels == channel].max() for channel in range(3)])
@@ -32,18 +35,23 @@ class Clipping:
         self._mosaic = mosaic
         self._reach = min(max(sensor.period) - 1, _MOST_REACH)
         shape = sensor.period[0], mosaic.shape[1]
-        self._level = spread((black + CLIPPED * (clip - black)).astype(np.float32), shape)
+        self._onset, self._clip = (
+            spread(np.where(lowest_exposure, black + part * (clip - black), np.inf).astype(np.float32), shape)
+            for part in (_SATURATED[0] if gradual else CLIPPED, CLIPPED)
+        )
         self._bit = spread(np.where(lowest_exposure, 1 << channels, 0).astype(np.uint8), shape)
 
     def near(self, rows: slice) -> NDArray[np.uint8] | None:
-        """Bit k is set for the pixels of `rows` that lie beside a clipped sample of colour k. None if no bit is."""
+        """Bits for the pixels of `rows`, or None if all are 0: k beside a highlight of colour k, and `CLIPPED_BIT`
+        beside a sample that is truly clipped."""
         first, last = max(rows.start - self._reach, 0), min(rows.stop + self._reach, len(self._mosaic))
         bits = np.zeros((last - first, self._mosaic.shape[1]), np.uint8)
         period = len(self._bit)
         for phase in np.flatnonzero(self._bit.any(1)):
             start = (phase - first) % period
             codes = self._mosaic[first + start : last : period]
-            bits[start::period] = (codes >= self._level[phase]) * self._bit[phase]
+            if (bright := codes >= self._onset[phase]).any():
+                bits[start::period] = bright * self._bit[phase] | (codes >= self._clip[phase]) * np.uint8(CLIPPED_BIT)
         if not bits.any():
             return None
         for lines in bits, bits.T:
@@ -69,14 +77,15 @@ def roll_off(pixels: Planes, clipped: Planes, ceiling: Planes) -> Planes:
         ceiling: (3, n) or (3, 1): the white-balanced value at which each channel clips.
     """
     brightest = pixels.max(0)
-    # Red and blue rise to the dimmest channel that still holds. Green rises to halfway between them, which is
+    # Red and blue rise to the dimmest channel that still holds. Green rises to their geometric mean, which is
     # where daylight, sky and lamps put it. A red or blue lamp needs neither and keeps its colour.
     dimmest = (pixels + clipped * (brightest - pixels)).min(0)
     raised = pixels + clipped * np.maximum(dimmest - pixels, 0)
-    raised[1] += clipped[1] * np.maximum((raised[0] + raised[2]) / 2 - raised[1], 0)
+    raised[1] += clipped[1] * np.maximum(np.sqrt(np.maximum(raised[0] * raised[2], 0)) - raised[1], 0)
     # As the last channel nears its own ceiling, the ceilings are drawn level, so that no edge shows where it clips.
     whitening = _ramp((pixels / ceiling).min(0), *_WHITENING) * clipped.max(0)
     raised = np.maximum(raised, np.minimum(pixels + whitening * (ceiling.max(0) - ceiling), brightest))
+    raised[1] += clipped[1] * whitening * (brightest - raised[1])  # A lagging green would show as a pink ring.
     return raised + clipped.min(0) * (brightest - raised)
 
 

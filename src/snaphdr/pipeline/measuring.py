@@ -17,8 +17,9 @@ from snaphdr.errors import InputError
 from snaphdr.files import PathLike
 from snaphdr.io import read_capture
 from snaphdr.io.mosaics import plane_as_capture
-from snaphdr.pipeline.balance import WhiteBalance, estimate_neutral, patch_colors, stated_neutral
+from snaphdr.pipeline.balance import Patches, WhiteBalance, estimate_neutral, patch_colors, stated_neutral
 from snaphdr.pipeline.coloring import Coloring, has_color_data
+from snaphdr.pipeline.formats import PICTURE_FORMATS
 from snaphdr.pipeline.settings import Settings
 from snaphdr.sensor import TILE_FIELDS, Sensor
 
@@ -87,16 +88,17 @@ def sample_frames(sources: Sequence[Source], settings: Settings, *, skip_bad: bo
     return captures
 
 
-def measure(captures: Sequence[Capture], settings: Settings, *, hold_curve: bool = False) -> Measurement:
-    """Calibrate frames together, and settle their white balance. The sensor has the first frame's phase."""
-    calibration = calibrate(
-        captures, sensor=settings.given_sensor(), colors=settings.colors, black=settings.black, white=settings.white
-    )
+def measure(captures: Sequence[Capture], settings: Settings, *, clip: bool = False) -> Measurement:
+    """Calibrate frames together, and settle their white balance. For a `clip`, a given sensor may have any phase."""
+    given = settings.given_sensor()
+    if clip and given is not None:
+        given = align(captures[0], given)
+    calibration = calibrate(captures, sensor=given, colors=settings.colors, black=settings.black, white=settings.white)
     sensor, metadata = calibration.sensor, captures[0].metadata
 
-    def patches() -> NDArray[np.float64]:
-        sensors = [sensor, *(align(capture, sensor) for capture in captures[1:])]
-        return np.concatenate([patch_colors(c.mosaic, own) for c, own in zip(captures, sensors, strict=True)])
+    def patches() -> list[Patches]:
+        sensors = [sensor] if len(captures) == 1 else [align(capture, sensor) for capture in captures]
+        return [patch_colors(capture.mosaic, own) for capture, own in zip(captures, sensors, strict=True)]
 
     balance, notes = _stated_balance(captures, settings), []
     if balance is None and (settings.wb is not None or has_color_data(metadata)):
@@ -110,8 +112,9 @@ def measure(captures: Sequence[Capture], settings: Settings, *, hold_curve: bool
         )
 
     curve = None
-    if hold_curve:
-        colors = np.minimum(patches(), 1) @ Coloring.of(metadata, balance, settings).matrix.T
+    if clip and settings.format in PICTURE_FORMATS:
+        colors = np.concatenate([grid.reshape(-1, 3) for grid in patches()]).clip(max=1)
+        colors = colors @ Coloring.of(metadata, balance, settings).matrix.T
         curve = ToneCurve.fit(colors[None]) if len(colors) else ToneCurve()
     return Measurement(replace(calibration, notes=(*calibration.notes, *notes)), balance, curve)
 

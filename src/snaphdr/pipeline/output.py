@@ -13,6 +13,7 @@ from snaphdr.io.output import suffix_of
 from snaphdr.parallel import Progress, limit_threads
 from snaphdr.pipeline.formats import PICTURE_FORMATS, SUFFIXES, format_for, save_picture, with_square_pixels
 from snaphdr.pipeline.frame import Developed, develop
+from snaphdr.pipeline.measuring import as_capture, measure
 from snaphdr.pipeline.settings import COLOR_SPACES, Settings
 from snaphdr.pipeline.stamps import describe, make_stamp
 
@@ -36,6 +37,7 @@ def convert(
     output: PathLike,
     settings: Settings | None = None,
     *,
+    clip: bool = False,
     clipping_mask: PathLike | None = None,
     defect_mask: PathLike | None = None,
     overwrite: bool = False,
@@ -48,6 +50,7 @@ def convert(
         source: Any file that `develop` reads. It is never replaced.
         output: Its suffix picks the format: .exr, .dng, .hdr, .tiff, .pfm, .npy, .png or .jpg.
         settings: By default, everything is measured or read from the file.
+        clip: The frame is one of a clip, so the exposures of a given sensor may lie at another phase.
         clipping_mask: Where to write a mask of the highlights that are clipped in every exposure.
         defect_mask: Where to write a mask of the pixels that were filled in.
         overwrite: Replace outputs that exist.
@@ -70,8 +73,9 @@ def convert(
         settings, format=format_for(output, [settings.format] if settings.format else SUFFIXES)
     ).checked()
     with limit_threads(threads):
-        stamp = make_stamp(describe(settings, clip=False), job.source, None)
-        developed = develop(source, settings, progress=progress)
+        held = measure([as_capture(source, settings)], settings, clip=True) if clip else None
+        stamp = make_stamp(describe(settings, clip=clip), job.source, held)
+        developed = develop(source, settings, held=held, progress=progress)
         save(developed, job, settings, stamp)
     clear_partial_files(job.outputs)
     return {"input": str(source), "output": str(output), "status": "written", **developed.to_dict()}
