@@ -58,6 +58,8 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path}: no such file. Check the name.") from None
     except (PermissionError, NotADirectoryError) as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the name and its permissions.") from None
+    except NotImplementedError as error:
+        raise InputError(f"{path}: its encoding is not supported ({error}). Save it without compression.") from None
     except Exception as error:
         cause = "".join(letter if letter.isprintable() else " " for letter in str(error)[:160]) or type(error).__name__
         raise InputError(f"{path}: this {kind} is damaged or cut short ({cause}). Copy or save it again.") from error

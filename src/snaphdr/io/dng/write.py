@@ -139,6 +139,15 @@ def _put_layout(tags: Directory, channels: NDArray[np.int64] | None, black: Tile
         tags.put("CFALayout", SHORT, 1)
 
 
+def _tile_shape(height: int, width: int) -> tuple[int, int]:
+    """LibRaw misreads a lone tile, tiles larger than the image, and JPEG tiles of exactly half its width."""
+    sides = range(_TILE, 0, -16)
+    return (
+        next((side for side in sides if side < height), 16),
+        next((side for side in sides if side <= width != 2 * side), 16),
+    )
+
+
 def _compress(tile: NDArray[Any], shape: tuple[int, int]) -> bytes | bytearray:
     """A tile, filled up to `shape`: integers as lossless JPEG, and floats deflated after their predictor."""
     if tile.shape[:2] != shape:
@@ -169,8 +178,7 @@ def _write(
         windows = [(rows, slice(0, width)) for rows in bands(source, 2)]
         tags.put("RowsPerStrip", LONG, windows[0][0].stop)
     else:
-        # LibRaw misreads a lone tile, and tiles that are larger than the image.
-        shape = min(_TILE, max(height // 16, 1) * 16), min(_TILE, max((width - 1) // 16, 1) * 16)
+        shape = _tile_shape(height, width)
         corners = ((top, left) for top in range(0, height, shape[0]) for left in range(0, width, shape[1]))
         windows = [(slice(top, top + shape[0]), slice(left, left + shape[1])) for top, left in corners]
         tags.put("TileLength", LONG, shape[0])

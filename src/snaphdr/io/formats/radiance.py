@@ -78,7 +78,9 @@ def write(
     file.write("\n".join(lines).encode())
 
     def encode(rows: slice) -> bytes | bytearray:
-        return imagecodecs.rgbe_encode(np.clip(packed(image[rows]), 0, 1e38), header=False, rle=True)
+        band = np.clip(packed(image[rows]), 0, 1e38)
+        # The codec's own buffer is too small for noise, which run lengths make larger.
+        return imagecodecs.rgbe_encode(band, header=False, rle=True, out=2 * band.size + 16 * len(band))
 
     file.writelines(encode_each(encode, bands(image)))
 
