@@ -18,7 +18,7 @@ def bands(image: NDArray[Any], multiple: int = 1) -> list[slice]:
     return [slice(top, min(top + rows, len(image))) for top in range(0, len(image), rows)]
 
 
-def packed(band: NDArray[Any], dtype: DTypeLike = None) -> NDArray[Any]:
+def packed(band: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
     """A band as a C-contiguous array of `dtype`. A turned or mirrored one is moved by whole pixels, which is faster."""
     if band.ndim == 3 and band.strides[2] == band.itemsize and band.strides[1] != band.itemsize * band.shape[2]:
         band = np.ascontiguousarray(band.view(f"V{band.itemsize * band.shape[2]}")).view(band.dtype)

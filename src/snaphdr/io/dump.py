@@ -138,7 +138,7 @@ def _unpack(rows: NDArray[np.uint8], dump: DumpFormat) -> NDArray[Any]:
     return codes.reshape(len(rows), -1)[:, : dump.width]
 
 
-def _field(groups: NDArray[np.uint8], start: int, bits: int) -> NDArray[np.uint32]:
+def _field(groups: NDArray[np.uint8], start: int, bits: int) -> NDArray[Any]:
     """Bits `start` onwards of each group of bytes, taken as one little-endian number."""
     first, last = start // 8, (start + bits - 1) // 8
     value = groups[..., first].astype(np.uint32)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from snaphdr.capture import Capture, Metadata, check_size
 from snaphdr.color import REC709, rgb_to_xyz
 from snaphdr.errors import InputError
-from snaphdr.io.dng.metadata import describe, positive, usable_matrix
+from snaphdr.io.dng.metadata import describe, positive, usable_crop, usable_matrix
 from snaphdr.io.dng.tags import ASCII, RATIONAL, SHORT, Directory, code_of, read_directory
 from snaphdr.io.masked import masked_columns
 from snaphdr.io.refusals import DEMOSAICKED, MONOCHROME, rgb_pattern
@@ -105,14 +105,12 @@ def _metadata(raw: Any, first: Directory) -> Metadata:
         if value and not exif.has(name) and not first.has(name):
             exif.put(name, kind, value)
     balance = np.array(raw.camera_whitebalance[:3], float)
-    crop = sizes.crop_top_margin - sizes.top_margin, sizes.crop_left_margin - sizes.left_margin
-    crop += sizes.crop_height, sizes.crop_width
-    fits = 0 <= crop[0] < crop[0] + crop[2] <= sizes.height and 0 <= crop[1] < crop[1] + crop[3] <= sizes.width
+    top, left = sizes.crop_top_margin - sizes.top_margin, sizes.crop_left_margin - sizes.left_margin
     return replace(
         describe(first),
         xyz_to_camera=_xyz_to_camera(raw),
         neutral=balance[1] / balance if all(map(positive, balance)) else None,
-        crop=crop if fits else None,
+        crop=usable_crop((top, left, sizes.crop_height, sizes.crop_width), (sizes.height, sizes.width)),
         orientation=_ORIENTATIONS[sizes.flip & 7],
         pixel_aspect=positive(sizes.pixel_aspect) or 1.0,
     )

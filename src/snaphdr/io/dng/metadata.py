@@ -61,6 +61,13 @@ def usable_matrix(matrix: NDArray[np.float64]) -> bool:
     return bool(np.abs(matrix).max() < 1000 and np.linalg.cond(matrix) < 1000)
 
 
+def usable_crop(crop: tuple[int, int, int, int], shape: tuple[int, ...]) -> tuple[int, int, int, int] | None:
+    """Top, left, height and width, if they describe a part of the frame."""
+    top, left, height, width = crop
+    fits = 0 <= top < top + height <= shape[0] and 0 <= left < left + width <= shape[1]
+    return crop if fits and (height, width) != shape[:2] else None
+
+
 def color_matrices(first: Directory) -> list[tuple[float, NDArray[np.float64]]]:
     """For each light, warmest first: its temperature and AnalogBalance x CameraCalibration x ColorMatrix."""
     balance = first.usable("AnalogBalance", 3)
@@ -113,9 +120,7 @@ def to_tags(metadata: Metadata, shape: tuple[int, ...], keywords: Sequence[str])
     tags.put("Orientation", SHORT, metadata.orientation)
     tags.put("BaselineExposure", SRATIONAL, metadata.baseline_exposure)
     tags.put("DefaultScale", RATIONAL, [max(metadata.pixel_aspect, 1), max(1 / metadata.pixel_aspect, 1)])
-    top, left, height, width = metadata.crop or (0, 0, *shape[:2])
-    if top + height > shape[0] or left + width > shape[1]:
-        top, left, height, width = 0, 0, *shape[:2]
+    top, left, height, width = (metadata.crop and usable_crop(metadata.crop, shape)) or (0, 0, *shape[:2])
     tags.put("ActiveArea", LONG, [0, 0, *shape[:2]])
     tags.put("DefaultCropOrigin", LONG, [left, top])
     tags.put("DefaultCropSize", LONG, [width, height])

@@ -193,5 +193,4 @@ def _crop(raw: Directory, shape: tuple[int, ...]) -> tuple[int, int, int, int] |
     if size is None:
         return None
     left, top, width, height = map(round, (*((0, 0) if origin is None else origin), *size))
-    fits = 0 <= top < top + height <= shape[0] and 0 <= left < left + width <= shape[1]
-    return (top, left, height, width) if fits and (height, width) != shape else None
+    return metadata.usable_crop((top, left, height, width), shape)

@@ -6,7 +6,7 @@ rationals, so tags are handled here.
 
 import struct
 from fractions import Fraction
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -39,7 +39,7 @@ def code_of(name: str | int) -> int:
 
 def _layout(kind: int) -> tuple[int, np.dtype[Any]]:
     """The numbers in each value of a TIFF type (2 for rationals), and their little-endian type."""
-    count, letter = TIFF.DATA_FORMATS[kind]
+    count, letter = tuple(TIFF.DATA_FORMATS[kind])
     return int(count), np.dtype("<B" if letter == "s" else f"<{letter}")
 
 
@@ -102,7 +102,7 @@ class Directory(dict[int, Any]):
         self[code_of(name)] = Tag(kind, data)
 
 
-def _rational(value: float | Fraction) -> tuple[int, int]:
+def _rational(value: float) -> tuple[int, int]:
     """The nearest fraction whose parts both fit 31 bits."""
     return Fraction(value).limit_denominator(max(1, min(10**7, int(2e9 / (abs(value) + 1))))).as_integer_ratio()
 
@@ -112,7 +112,7 @@ def read_directory(file: BinaryIO, offset: int | None = None, *, children: bool 
     size = file.seek(0, 2)
     file.seek(0)
     header = file.read(16)
-    order = "<" if header[:2] == b"II" else ">"
+    order: Literal["<", ">"] = "<" if header[:2] == b"II" else ">"
     big = struct.unpack_from(f"{order}H", header, 2)[0] == 43
     pointer, counter = (struct.Struct(order + letter) for letter in ("QQ" if big else "IH"))
     entry = struct.Struct(f"{order}HH{pointer.format[1]}{pointer.size}s")

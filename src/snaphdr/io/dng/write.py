@@ -155,7 +155,7 @@ def _compress(tile: NDArray[Any], shape: tuple[int, int]) -> bytes | bytearray:
         tile = np.pad(tile, missing)
     tile = np.ascontiguousarray(np.atleast_3d(tile))
     if tile.dtype.kind == "f":
-        return imagecodecs.deflate_encode(imagecodecs.floatpred_encode(tile, axis=-2), 1)
+        return imagecodecs.deflate_encode(imagecodecs.floatpred_encode(tile, axis=-2).tobytes(), 1)
     # As two components, each pixel of a mosaic is predicted from its own colour. Predictor 1 is the only one that
     # all editors decode.
     tile, space = (tile.reshape(shape[0], -1, 2), "UNKNOWN") if tile.shape[2] == 1 else (tile, "RGB")

@@ -109,7 +109,7 @@ def read(path: Path) -> tuple[NDArray[Any], Chromaticities | None]:
     target, source = (tuple(map(slice, first - corner, last - corner)) for corner in (origin, data_origin))
     image = np.zeros((*(end - origin), 3), np.float32)
     for channel, plane in enumerate(planes):
-        image[(*target, channel)] = plane[source]
+        image[..., channel][target] = plane[source]
     return image, header.get("chromaticities")
 
 

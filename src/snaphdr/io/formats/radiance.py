@@ -39,12 +39,12 @@ def read(path: Path) -> tuple[NDArray[Any], Chromaticities | None]:
     _, line_sign, line_axis, lines, pixel_sign, pixels = header.groups()
     lines, pixels = int(lines), int(pixels)
     check_size(path, *((lines, pixels) if line_axis == b"Y" else (pixels, lines)))
-    data = np.fromfile(path, np.uint8, offset=header.end())
-    run_lengths = 8 <= pixels < 32768 and len(data) >= 4 and bytes(data[:4]) == b"\2\2" + pixels.to_bytes(2)
+    data = path.read_bytes()[header.end() :]
+    run_lengths = 8 <= pixels < 32768 and data[:4] == b"\2\2" + pixels.to_bytes(2)
     if len(data) < lines * (pixels // 16 if run_lengths else 4 * pixels):
         raise ValueError("there is too little pixel data")
     image = np.empty((lines, pixels, 3), np.float32)
-    imagecodecs.rgbe_decode(data.data, header=False, rle=run_lengths, out=image)
+    imagecodecs.rgbe_decode(data, header=False, rle=run_lengths, out=image)
 
     for factor in _values(header, b"EXPOSURE") + _values(header, b"COLORCORR"):
         if not ((factor > 0) & (factor < np.inf)).all():
