@@ -193,6 +193,13 @@ def test_headers_are_checked_before_decoding(make_dng, codes, changes, cause):
         read_capture(path)
 
 
+def test_a_size_of_the_wrong_type_is_refused_before_it_is_multiplied(make_dng, codes):
+    with tifffile.TiffFile(path := make_dng(codes, tile=(16, 16)), mode="r+") as tiff:
+        tiff.pages[0].tags["ImageLength"].overwrite(b"\x14", dtype=1)
+    with pytest.raises(InputError, match="size is not a number"):
+        read_capture(path)
+
+
 def test_the_550ds_border_gives_its_true_black_and_its_made_up_tags_are_dropped(shared):
     capture = read_capture(shared / "captures" / "canon550d.dng")
     assert (capture.masked.mean(), capture.masked.std()) == pytest.approx((2048.8, 17.0), abs=0.1)

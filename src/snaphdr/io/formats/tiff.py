@@ -38,7 +38,13 @@ def pages_of(path: Path) -> Iterator[list[tifffile.TiffPage]]:
 
 
 def _first_pages(pages: Any) -> list[tifffile.TiffPage]:
-    return [page.aspage() for _, page in zip(range(_MOST_PAGES), pages, strict=False)]
+    found = [page.aspage() for _, page in zip(range(_MOST_PAGES), pages, strict=False)]
+    for page in found:
+        # A tag of the wrong type arrives as bytes or a tuple, which a product of sizes would repeat without limit.
+        sizes = *page.shaped, page.tilelength, page.tilewidth, page.tiledepth, page.rowsperstrip
+        if not all(isinstance(size, int) for size in sizes):
+            raise ValueError("an image's size is not a number")
+    return found
 
 
 def read_page(path: Path, page: tifffile.TiffPage) -> NDArray[Any]:
