@@ -11,7 +11,7 @@ _SPACES = {"camera": "camera RGB", "srgb": "linear sRGB", "rec2020": "linear Rec
 def headline(found: dict[str, Any]) -> str:
     """Such as "2 exposures in rows, 2.93 EV apart"."""
     stops = math.log2(found["exposures"][-1]["gain"])
-    return f"{found['layout']}, {stops:.2f} EV apart" if stops else f"{found['layout']}, an ordinary frame"
+    return f"{found['layout']}, {stops:.2f} EV apart" if stops else found["layout"]
 
 
 def details(name: str, found: dict[str, Any]) -> Iterator[str]:

@@ -52,6 +52,7 @@ def reconstruct(
     lens_shading: Annotated[bool, typer.Option(help="Apply the file's gain maps.")] = True,
     full_float: Annotated[bool, typer.Option("--float/--half", help="32 or 16 bits a value in EXR and DNG.")] = False,
     remosaic: Annotated[bool, typer.Option("--remosaic", help="Write a DNG as a Bayer mosaic, like cr2hdr.")] = False,
+    compress: Annotated[bool, typer.Option("--compress", help="Compress a linear DNG, without loss.")] = False,
     exposure: Annotated[float, typer.Option(metavar="STOPS", help="Make a PNG or JPEG brighter.")] = 0,
     clipping_mask: Annotated[
         Path | None, typer.Option(help="Write a mask of what is clipped in every exposure. A folder, in a batch.")
@@ -89,6 +90,7 @@ def reconstruct(
         format=format,
         full_float=full_float,
         remosaic=remosaic,
+        compress=compress,
         exposure=exposure,
     )
     common: dict[str, Any] = {"clip": clip, "overwrite": overwrite, "threads": threads}

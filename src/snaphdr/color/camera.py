@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from snaphdr.color.spaces import REC709, Chromaticities, Matrix, adaptation, conversion_matrix, rgb_to_xyz
 
-Vector = NDArray[np.float64]
+Vector = NDArray[np.floating]
 
 ByLight = Sequence[tuple[float, Matrix]]
 """A matrix for each of several lights: (kelvin, matrix), warmest light first."""
@@ -43,11 +43,11 @@ def camera_to_rgb(
     return conversion_matrix(REC709, target) @ np.linalg.inv(srgb_to_camera)
 
 
-def neutral_of_light(xyz_to_camera: Matrix, xy: tuple[float, float], by_light: ByLight = ()) -> Vector:
+def neutral_of_light(xyz_to_camera: Matrix, xy: tuple[float, float], by_light: ByLight = ()) -> NDArray[np.float64]:
     """The camera's response to grey under a light of CIE chromaticity `xy`, with green at 1."""
     white = np.array([*xy, 1 - sum(xy)])
     neutral = (_for_light(by_light, white) if len(by_light) > 1 else xyz_to_camera) @ white
-    return neutral / neutral[1]
+    return np.asarray(neutral / neutral[1], np.float64)
 
 
 def _for_light(by_light: ByLight, white: Vector) -> Matrix:
@@ -57,6 +57,6 @@ def _for_light(by_light: ByLight, white: Vector) -> Matrix:
     return np.apply_along_axis(lambda values: np.interp(mired, known, values), 0, np.array(matrices))
 
 
-def _uv(xyz: NDArray[np.float64]) -> NDArray[np.float64]:
+def _uv(xyz: Vector) -> Vector:
     """CIE 1960 chromaticity."""
     return xyz[..., :2] * [4, 6] / (xyz @ [1, 15, 3])[..., None]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from snaphdr.errors import InputError
 
-Matrix = NDArray[np.float64]
+Matrix = NDArray[np.floating]
 
 Chromaticities = Sequence[float]
 """CIE x and y of red, green, blue and white: eight numbers, in OpenEXR's order."""
@@ -35,7 +35,7 @@ LUMINANCE = rgb_to_xyz(REC709)[1].astype(np.float32)
 """(3,) weights of Rec. 709's R, G and B."""
 
 
-def adaptation(source_white: NDArray[np.float64], target_white: NDArray[np.float64]) -> Matrix:
+def adaptation(source_white: NDArray[np.floating], target_white: NDArray[np.floating]) -> Matrix:
     """(3, 3) on CIE XYZ that takes one white, given as XYZ, to another by Bradford's method."""
     cones = (_BRADFORD @ target_white) / (_BRADFORD @ source_white)
     return np.linalg.solve(_BRADFORD, cones[:, None] * _BRADFORD)

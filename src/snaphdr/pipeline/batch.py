@@ -15,7 +15,7 @@ from snaphdr.pipeline.cluster import map_jobs
 from snaphdr.pipeline.formats import SUFFIXES
 from snaphdr.pipeline.frame import develop
 from snaphdr.pipeline.inputs import as_paths, find_frames, plan_jobs, refuse_replacing
-from snaphdr.pipeline.measuring import Measurement, measure, sample_frames
+from snaphdr.pipeline.measuring import Measurement, measure_clip
 from snaphdr.pipeline.output import Job, clear_partial_files, save
 from snaphdr.pipeline.settings import Settings
 from snaphdr.pipeline.stamps import describe, make_stamp, read_stamp
@@ -63,7 +63,7 @@ def convert_all(
     folders = [None if path is None else Path(path) for path in (clipping_masks, defect_masks)]
     other_inputs = settings.files().values()
     frames, left_out = find_frames(
-        as_paths(sources), not_frames=other_inputs, output_folders=[Path(folder), *filter(None, folders)]
+        as_paths(sources), settings.dump, not_frames=other_inputs, output_folders=[Path(folder), *filter(None, folders)]
     )
     settings = replace(settings, format=(name := settings.format or "exr")).checked()
     jobs = plan_jobs(frames, Path(folder), SUFFIXES[name][0], *folders)
@@ -73,7 +73,7 @@ def convert_all(
     with limit_threads(threads):
         held = None if overwrite else _resume(jobs, description)
         if clip and held is None:
-            held = measure(sample_frames(frames, settings, skip_bad=True), settings, clip=True)
+            held = measure_clip(frames, settings)
         if scheduler:
             jobs = [Job(*(path and path.absolute() for path in astuple(job))) for job in jobs]
         huge = any(frame.is_file() and frame.stat().st_size > _HUGE_FILE for frame in frames)
@@ -104,7 +104,7 @@ def _resume(jobs: list[Job], description: dict[str, Any]) -> Measurement | None:
             raise OutputError(f"{job.output}: it was made with other settings ({', '.join(other)}). {_FIX}")
         if held is None and stamp.get("held"):
             with suppress(InputError, LookupError, TypeError):
-                earlier = Measurement.from_dict(stamp["held"])
+                earlier = Measurement.unpack(stamp["held"])
                 held = earlier if made_with(job.output, make_stamp(description, job.source, earlier)) else None
     return held
 

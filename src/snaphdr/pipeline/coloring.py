@@ -14,6 +14,8 @@ from snaphdr.pipeline.highlights import CLIPPED_BIT, Clipping, roll_off
 from snaphdr.pipeline.settings import COLOR_SPACES, Settings
 from snaphdr.sensor import Sensor
 
+_MOST_IN_DNG = 1.99  # Past twice white, LibRaw scales a float DNG by its brightest pixel.
+
 
 def has_color_data(metadata: Metadata) -> bool:
     return metadata.xyz_to_camera is not None or stated_neutral(metadata) is not None
@@ -28,14 +30,14 @@ class Coloring:
         matrix: (3, 3) from camera RGB to that space, white balance included.
         neutral: What clipped highlights roll off to, whether or not the result is balanced.
         metadata: For the lens shading, which is None there if it is switched off.
-        shade: Whether the lens shading is applied here, or left to an editor.
+        for_editor: Whether the result is for a DNG, whose reader applies the lens shading.
     """
 
     space: str
     matrix: Matrix
     neutral: Neutral
     metadata: Metadata
-    shade: bool
+    for_editor: bool
 
     @classmethod
     def of(cls, metadata: Metadata, balance: WhiteBalance | None, settings: Settings) -> "Coloring":
@@ -48,7 +50,7 @@ class Coloring:
             matrix = np.eye(3)
         else:
             matrix = np.diag(1 / neutral)
-        return cls(space, matrix, neutral, metadata, not for_editor and metadata.lens_shading is not None)
+        return cls(space, matrix, neutral, metadata, for_editor)
 
     def apply(self, image: Image, mosaic: Mosaic, sensor: Sensor) -> NDArray[np.uint8]:
         """Colour an (H, W, 3) image in place. Returns where it is clipped, packed by `np.packbits` along rows."""
@@ -59,11 +61,11 @@ class Coloring:
 
         def band(rows: slice) -> None:
             pixels, bits = image[rows], clipping.near(rows)
-            shaded = self.metadata.lens_shading is not None and (self.shade or bits is not None)
+            shaded = self.metadata.lens_shading is not None and (bits is not None or not self.for_editor)
             gains = self.metadata.shading_gains(image.shape, rows) if shaded else None
             if bits is not None:
                 clipped[rows] = np.packbits(self._roll_off(pixels, bits, gains, clipping), axis=1)
-            if self.shade:
+            if gains is not None and not self.for_editor:
                 pixels *= gains
             if matrix is not None:
                 pixels[:] = pixels @ matrix
@@ -83,6 +85,8 @@ class Coloring:
             scale = scale * np.maximum(gains.reshape(-1, 3).take(where, axis=0).T, 1e-3)
         balanced = planes * scale
         planes += (roll_off(balanced, degree, clipping.ceiling[:, None] * scale) - balanced) / scale
+        if self.for_editor:
+            planes /= np.maximum(planes.max(0) / _MOST_IN_DNG, 1)
         for channel, plane in enumerate(planes):
             flat[where, channel] = plane
         mask = np.zeros(bits.shape, bool)

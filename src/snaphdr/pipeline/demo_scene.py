@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from snaphdr.capture import Image
 
-Field = NDArray[np.float32]
+Field = NDArray[np.floating]
 
 _HORIZON = 0.56
 _SUN = 0.09, 0.395

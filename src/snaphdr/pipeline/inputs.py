@@ -7,9 +7,10 @@ from pathlib import Path
 
 from snaphdr.errors import InputError, OutputError
 from snaphdr.files import PathLike
-from snaphdr.io import CAPTURE_SUFFIXES, read_settings
+from snaphdr.io import CAPTURE_SUFFIXES, DumpFormat
 from snaphdr.pipeline.formats import SUFFIXES
 from snaphdr.pipeline.output import Job
+from snaphdr.pipeline.stamps import read_stamp
 
 # An MLV clip is raw footage and no sidecar. It is taken, and then refused by name, so that nobody misses it.
 _RAW_SUFFIXES = frozenset((*CAPTURE_SUFFIXES, ".mlv"))
@@ -20,13 +21,18 @@ def as_paths(sources: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def find_frames(
-    sources: Sequence[Path], *, not_frames: Iterable[Path] = (), output_folders: Iterable[Path] = ()
+    sources: Sequence[Path],
+    dump: DumpFormat | None,
+    *,
+    not_frames: Iterable[Path] = (),
+    output_folders: Iterable[Path] = (),
 ) -> tuple[list[Path], list[Path]]:
     """The raw frames among files and the contents of folders, and what was left out, apart from hidden files.
 
     Args:
         sources: A folder gives its own files that have a raw format's suffix, in order of name. A file is taken
             whatever its suffix, unless it is a sidecar of another, as when a shell expands `card/*`.
+        dump: A file of its length is a frame, whatever its suffix.
         not_frames: Files that serve as something else, such as a defect mask.
         output_folders: What snaphdr wrote there is not taken for an input.
     """
@@ -40,9 +46,9 @@ def find_frames(
             if path.name.startswith("." if listed else "._"):
                 continue
             place = path.parent.resolve() / path.name
-            if place in others or (place.parent in targets and _is_raw(path) and read_settings(path)):
-                left_out.append(path)
-            elif (_is_raw(path) and not path.is_dir()) or not (listed or _is_sidecar(path, raw_stems)):
+            ours = place.parent in targets and _is_raw(path) and read_stamp(path)
+            taken = _is_raw(path) or _is_dump(path, dump) or not (listed or _is_sidecar(path, raw_stems))
+            if taken and not (ours or place in others or path.is_dir()):
                 frames.setdefault(place, path)
             else:
                 left_out.append(path)
@@ -100,6 +106,10 @@ def _key(path: Path) -> str:
 
 def _is_raw(path: Path) -> bool:
     return path.suffix.lower() in _RAW_SUFFIXES
+
+
+def _is_dump(path: Path, dump: DumpFormat | None) -> bool:
+    return dump is not None and path.is_file() and path.stat().st_size == dump.file_bytes
 
 
 def _is_sidecar(path: Path, raw_stems: set[str]) -> bool:

@@ -60,7 +60,7 @@ def inspect(
     settings = settings or Settings()
     frames: list[Any] = list(sources) if isinstance(sources, list | tuple) else [sources]
     if all(isinstance(frame, str | os.PathLike) for frame in frames):
-        frames, _ = find_frames(as_paths(frames))
+        frames, _ = find_frames(as_paths(frames), settings.dump)
     if save is not None:
         inputs = [frame for frame in frames if isinstance(frame, Path)]
         check_output(save, overwrite=overwrite, inputs=[*inputs, *settings.files().values()])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from snaphdr.calibration import Calibration, align, calibrate
 from snaphdr.capture import Capture, Metadata
 from snaphdr.color import REC709, ToneCurve, rgb_to_xyz
-from snaphdr.errors import InputError
+from snaphdr.errors import CalibrationError, InputError
 from snaphdr.files import PathLike
 from snaphdr.io import read_capture
 from snaphdr.io.mosaics import plane_as_capture
@@ -46,19 +46,33 @@ class Measurement:
 
     def aligned(self, capture: Capture) -> "Measurement":
         """The same values at this frame's phase of the exposure pattern."""
-        return replace(self, calibration=replace(self.calibration, sensor=align(capture, self.calibration.sensor)))
+        sensor, sources = self.calibration.sensor, self.calibration.sources
+        differs = {
+            "colors": capture.colors and replace(sensor, colors=capture.colors) != sensor,
+            "white": capture.white_stated and not np.isclose(capture.white, sensor.white.mean(), rtol=0.1),
+        }
+        if other := [name for name in differs if differs[name] and sources[name] == "file"]:
+            raise CalibrationError(
+                f"{capture.name}: its tags differ from the clip's in {' and '.join(other)}. Reconstruct it on its own."
+            )
+        return replace(self, calibration=replace(self.calibration, sensor=align(capture, sensor)))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with the sensor file's keys at the top level."""
         table = self.calibration.to_dict() | {"white_balance": self.balance and asdict(self.balance)}
         return table | ({"tone_curve": asdict(self.curve)} if self.curve else {})
 
+    def pack(self) -> dict[str, Any]:
+        """What `unpack` needs. Notes are left out, as they may name files."""
+        needed = "colors", *TILE_FIELDS, "sources", "white_balance", "tone_curve"
+        return {key: value for key, value in self.to_dict().items() if key in needed}
+
     @classmethod
-    def from_dict(cls, table: dict[str, Any]) -> "Measurement":
+    def unpack(cls, table: dict[str, Any]) -> "Measurement":
         sensor = Sensor(**{key: table[key] for key in ("colors", *TILE_FIELDS)})
         balance, curve = table["white_balance"], table.get("tone_curve")
         return cls(
-            Calibration(sensor, table["sources"], tuple(table["notes"])),
+            Calibration(sensor, table["sources"]),
             balance and WhiteBalance(tuple(balance["multipliers"]), balance["source"]),
             curve and ToneCurve(**curve),
         )
@@ -117,6 +131,23 @@ def measure(captures: Sequence[Capture], settings: Settings, *, clip: bool = Fal
         colors = colors @ Coloring.of(metadata, balance, settings).matrix.T
         curve = ToneCurve.fit(colors[None]) if len(colors) else ToneCurve()
     return Measurement(replace(calibration, notes=(*calibration.notes, *notes)), balance, curve)
+
+
+def measure_clip(sources: Sequence[Source], settings: Settings) -> Measurement:
+    """What a clip holds. A few unreadable or stray frames are passed over here, and fail when their turn comes."""
+    captures = sample_frames(sources, settings, skip_bad=True)
+    try:
+        return measure(captures, settings, clip=True)
+    except CalibrationError:
+        kinds: dict[object, list[Capture]] = {}
+        for capture in captures:
+            with suppress(CalibrationError):
+                own = measure([capture], settings, clip=True).calibration
+                kind = own.layout, round(own.exposures[-1].ev), own.sensor.colors, own.sensor.white.max()
+                kinds.setdefault(kind, []).append(capture)
+        if 2 * len(majority := max(kinds.values(), key=len, default=[])) <= len(captures):
+            raise
+    return measure(majority, settings, clip=True)
 
 
 def _stated_balance(captures: Sequence[Capture], settings: Settings) -> WhiteBalance | None:

@@ -13,7 +13,7 @@ from snaphdr.io.output import suffix_of
 from snaphdr.parallel import Progress, limit_threads
 from snaphdr.pipeline.formats import PICTURE_FORMATS, SUFFIXES, format_for, save_picture, with_square_pixels
 from snaphdr.pipeline.frame import Developed, develop
-from snaphdr.pipeline.measuring import as_capture, measure
+from snaphdr.pipeline.measuring import measure_clip
 from snaphdr.pipeline.settings import COLOR_SPACES, Settings
 from snaphdr.pipeline.stamps import describe, make_stamp
 
@@ -73,7 +73,7 @@ def convert(
         settings, format=format_for(output, [settings.format] if settings.format else SUFFIXES)
     ).checked()
     with limit_threads(threads):
-        held = measure([as_capture(source, settings)], settings, clip=True) if clip else None
+        held = measure_clip([source], settings) if clip else None
         stamp = make_stamp(describe(settings, clip=clip), job.source, held)
         developed = develop(source, settings, held=held, progress=progress)
         save(developed, job, settings, stamp)
@@ -92,6 +92,7 @@ def save(developed: Developed, job: Job, settings: Settings, stamp: str) -> None
             metadata,
             samples="float32" if settings.full_float else "uint16",
             mosaic=settings.remosaic,
+            compress=settings.compress or None,
             keywords=["Dual-ISO"] if developed.sensor.gains.max() > 1 else [],
             settings=stamp,
         )

@@ -1,6 +1,7 @@
 """Everything that decides what becomes of a frame."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -51,6 +52,7 @@ class Settings:
             lens shading and orientation are left to the editor.
         full_float: Write 32-bit floats to EXR and DNG, in place of halves and 16-bit integers.
         remosaic: Write a DNG as a Bayer mosaic, as cr2hdr does, in place of linear RGB.
+        compress: Compress a linear 16-bit DNG without loss, as the other kinds always are.
         exposure: Stops by which a picture (PNG, JPEG, Ultra HDR) is made brighter.
     """
 
@@ -73,6 +75,7 @@ class Settings:
     format: str | None = None
     full_float: bool = False
     remosaic: bool = False
+    compress: bool = False
     exposure: float = 0.0
 
     def __post_init__(self) -> None:
@@ -95,8 +98,9 @@ class Settings:
         spaces = ("camera",) if self.format == "dng" else ("camera", "srgb") if picture else COLOR_SPACES
         if self.color_space not in (None, *spaces):
             raise InputError(f"{self.format} cannot hold {self.color_space}. Leave --color-space out, or write EXR.")
-        if self.remosaic and self.format != "dng":
-            raise InputError(f"only a DNG can be a mosaic again, not {self.format}. Leave --remosaic out.")
+        for name in ("remosaic", "compress"):
+            if getattr(self, name) and self.format != "dng":
+                raise InputError(f"--{name} is for DNG outputs, not {self.format}. Leave it out.")
         if self.full_float and (picture or self.format == "hdr"):
             raise InputError(f"{self.format} holds no 32-bit floats. Leave --float out, or write EXR, TIFF or DNG.")
         if self.exposure and not picture:
@@ -113,11 +117,9 @@ class Settings:
         return None if self.sensor is None else Sensor.load(self.sensor)
 
     def given_defects(self) -> NDArray[np.bool_] | None:
-        if self.defects is None:
-            return None
-        return (
-            self.defects.astype(bool, copy=False) if isinstance(self.defects, np.ndarray) else read_mask(self.defects)
-        )
+        if isinstance(self.defects, str | os.PathLike):
+            return read_mask(self.defects)
+        return None if self.defects is None else np.asarray(self.defects, bool)
 
     def files(self) -> dict[str, Path]:
         """The fields that name a file, with its absolute path."""

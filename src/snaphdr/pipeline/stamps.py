@@ -30,7 +30,7 @@ def describe(settings: Settings, *, clip: bool) -> dict[str, Any]:
         "clip": clip,
     }
     # The API's 2048 and the command line's 2048.0 are one setting.
-    return json.loads(json.dumps(table, default=float), parse_int=float)  # type: ignore[no-any-return]
+    return json.loads(json.dumps(table, default=float), parse_int=float)
 
 
 def make_stamp(description: dict[str, Any], source: Path, held: Measurement | None) -> str:
@@ -38,7 +38,7 @@ def make_stamp(description: dict[str, Any], source: Path, held: Measurement | No
     format_of(source)  # Refuses a folder or a pipe.
     with reading(source, "file"), source.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()[:_DIGITS]
-    return json.dumps({"settings": description, "input": digest, "held": held and held.to_dict()})
+    return json.dumps({"settings": description, "input": digest, "held": held and held.pack()})
 
 
 def read_stamp(output: Path) -> dict[str, Any] | None:
