@@ -1,5 +1,7 @@
 """One frame, from its file to a linear image."""
 
+import math
+import mmap
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,8 +31,8 @@ class Developed:
         measurement: The sensor and the white balance, with their origins.
         metadata: The file's, with the white balance that was used.
         stripes_corrected: Whether any row or column offset was found.
-        packed_defects: See `defects`. Both masks are kept as bits, since they are seldom asked for.
-        packed_clipping: See `clipped`.
+        defect_indices: `defects`, as flat indices.
+        packed_clipping: `clipped`, as bits.
     """
 
     stored: Image
@@ -38,7 +40,7 @@ class Developed:
     measurement: Measurement
     metadata: Metadata
     stripes_corrected: bool
-    packed_defects: NDArray[np.uint8]
+    defect_indices: NDArray[np.intp]
     packed_clipping: NDArray[np.uint8]
 
     @property
@@ -53,15 +55,13 @@ class Developed:
     @property
     def clipped(self) -> Mask:
         """Over `image`: where a colour is clipped in every exposure."""
-        return upright(self._unpacked(self.packed_clipping), self.metadata.orientation)
+        mask = np.unpackbits(self.packed_clipping, axis=1, count=self.stored.shape[1]).view(bool)
+        return upright(mask, self.metadata.orientation)
 
     @property
     def defects(self) -> Mask:
         """Over the mosaic, as `Settings.defects` takes it: the pixels that were filled in."""
-        return self._unpacked(self.packed_defects)
-
-    def _unpacked(self, bits: NDArray[np.uint8]) -> Mask:
-        return np.unpackbits(bits, axis=1, count=self.stored.shape[1]).view(bool)
+        return _sparse_mask(self.defect_indices, self.stored.shape[:2])
 
     def to_dict(self) -> dict[str, Any]:
         """What was found and done, as plain values."""
@@ -71,7 +71,7 @@ class Developed:
             **self.measurement.to_dict(),
             "color_space": self.color_space,
             "stripes_corrected": self.stripes_corrected,
-            "defects": int(np.bitwise_count(self.packed_defects).sum()),
+            "defects": len(self.defect_indices),
             "clipped": int(np.bitwise_count(self.packed_clipping).sum()) / (height * width),
         }
 
@@ -114,17 +114,22 @@ def develop(
         mosaic = correct_stripes(capture, sensor) if settings.fix_stripes else capture.mosaic
         stripes_corrected = mosaic is not capture.mosaic
         capture = replace(capture, mosaic=mosaic)  # This frees the mosaic as it was read.
-        missing = _missing(capture, sensor, settings)
-        packed_defects = np.packbits(missing, axis=1)
-        image = method(mosaic, sensor, missing if packed_defects.any() else None, progress)
-        del missing
+        defects = np.flatnonzero(_missing(capture, sensor, settings))
+        image = method(mosaic, sensor, _sparse_mask(defects, mosaic.shape) if len(defects) else None, progress)
 
         metadata = capture.metadata if settings.lens_shading else replace(capture.metadata, lens_shading=None)
         if balance is not None:
             metadata = replace(metadata, neutral=balance.neutral, white_xy=None)
         coloring = Coloring.of(metadata, balance, settings)
         packed_clipping = coloring.apply(image, mosaic, sensor)
-    return Developed(image, coloring.space, measurement, metadata, stripes_corrected, packed_defects, packed_clipping)
+    return Developed(image, coloring.space, measurement, metadata, stripes_corrected, defects, packed_clipping)
+
+
+def _sparse_mask(indices: NDArray[np.intp], shape: tuple[int, ...]) -> Mask:
+    """A mask that takes memory only where it is set. `np.zeros` asks for huge pages, which a few defects fill."""
+    mask = np.frombuffer(mmap.mmap(-1, math.prod(shape), access=mmap.ACCESS_COPY), bool)
+    mask[indices] = True
+    return mask.reshape(shape)
 
 
 def _missing(capture: Capture, sensor: Sensor, settings: Settings) -> Mask:
