@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from snaphdr.calibration.sampling import PERIOD, Floats, Indices, Sample, weighted_median
+from snaphdr.calibration.ratios import drift_of
+from snaphdr.calibration.sampling import PERIOD, Floats, Indices, Sample
 from snaphdr.calibration.windows import Views, Windows
 from snaphdr.capture import Capture
 from snaphdr.sensor import spread
@@ -109,20 +110,20 @@ def _fit_line(dark: Views, bright: Views, windows: Windows) -> tuple[float, floa
     if (far & near).any():
         return None
     slope = (np.median(y[far]) - np.median(y[near])) / (np.median(x[far]) - np.median(x[near]))
-    intercept, drift = np.median(y[near] - slope * x[near]), 0.02
+    intercept = np.median(y[near] - slope * x[near])
     for _ in range(6):
         if not 1e-4 < slope < 0.8:
             return None
         signal = slope * np.maximum(x - min(intercept / (1 - slope), low), windows.step)
         residual, variance = y - slope * x - intercept, dark.variance + slope**2 * bright.variance
-        drift = max(0.01, 1.48 * weighted_median(np.abs(residual) / signal, 1 / (variance / signal**2 + 0.02**2)))
+        drift = max(0.01, drift_of(residual / signal, variance / signal**2))
         variance = variance + (drift * signal) ** 2
         weight = 1 / (variance + residual**2 / 6)
         (slope, intercept), covariance = np.polyfit(x, y, 1, w=np.sqrt(weight), cov="unscaled")
     # Beyond chance: a ratio that drifts with the light, noise in `bright` itself, and rounding where there is no noise.
     rounding = 0.6 if np.median(dark.variance) < 0.15 * windows.step**2 else 0.15
-    systematic = (0.02 + 2 * drift) * np.quantile(signal, 0.1) + rounding * windows.step
-    systematic += slope * math.sqrt(np.median(bright.variance[near]))
+    systematic = 4 * drift * np.quantile(signal, 0.1) + rounding * windows.step
+    systematic += 0.4 * slope * math.sqrt(np.median(bright.variance[near]))
     return (
         (float(slope), float(intercept), float(6 * math.sqrt(covariance[1, 1]) + systematic)) if slope < 0.8 else None
     )

@@ -5,51 +5,15 @@ when a less exposed pixel shows that there was more light, or when it is narrowe
 """
 
 import math
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from snaphdr.calibration.sampling import Floats, Mask, Sample
-from snaphdr.calibration.windows import Survey
 from snaphdr.sensor import Sensor
 
 _WIDTHS = (0.0, 0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.064)
 _CELL = 12
-
-
-def surveys(sample: Sample, clip: Floats, span: float) -> Iterator[Survey]:
-    """Ways to look at a frame whose clip levels are at most `clip`, to try in this order."""
-    ceiling = np.minimum(_cautious_ceiling(sample), sample.map(clip))
-    yield Survey(sample, ceiling, span)
-    yield Survey(sample, ceiling, span, taps=2)
-    yield Survey(sample, np.minimum(_flat_field_ceiling(sample), sample.map(clip)), span)
-
-
-def _cautious_ceiling(sample: Sample) -> Floats:
-    """(h, w) codes under which no pixel is clipped, for use before the exposures are known."""
-    floor = np.quantile(sample.codes[:, ::3, ::3], 0.001)
-    tops = _per_group(sample, lambda codes: np.quantile(codes, 0.999))
-    near_top = tops - floor >= (tops.max() - floor) / 2
-    return np.where(near_top, tops - 0.1 * (tops - floor), np.inf)
-
-
-def _flat_field_ceiling(sample: Sample) -> Floats:
-    """The same for a frame so even that all of it lies near its top: clipped groups are those that lost their noise."""
-    middle, scatter = (
-        _per_group(sample, np.median),
-        _per_group(sample, lambda codes: np.ptp(np.quantile(codes, [0.3, 0.9]))),
-    )
-    quiet = scatter < 0.7 * scatter.flat[middle.argmin()] - sample.step
-    full = np.isin(middle + sample.step, 2.0 ** np.arange(8, 33))
-    return np.where(quiet | full, -np.inf, np.inf)
-
-
-def _per_group(sample: Sample, statistic: Callable[[Floats], float]) -> Floats:
-    result = np.zeros(sample.groups.shape)
-    for own in (sample.groups == number for number in np.unique(sample.groups)):
-        result[own] = statistic(sample.codes[:, own])
-    return result
 
 
 @dataclass(frozen=True)
@@ -124,13 +88,14 @@ def _clip_level(sample: Sample, sensor: Sensor, own: Mask, found: Floats, only_s
             continue
         overexposed = _overexposed(sample, sensor, own, level - black)
         if len(overexposed) and (pile is None or pile.width > 0):
-            return _soft_edge(overexposed, pile, black, sample.step)
+            return _soft_edge(overexposed, pile)
         if pile is None or (top < codes[0] - 4 * pile.width - 0.02 * (top - black) and pile.count < 50):
             continue
         narrow = pile.width < 0.4 * noise and noise > 0.7 * sample.step
-        shared = bool((np.abs(found - pile.edge) < 0.015 * (level - black)).any())
-        if len(overexposed) or narrow or shared or level >= white:
+        if len(overexposed) or narrow or level >= white:
             return pile.edge
+        if len(shared := found[np.abs(found - pile.edge) < 0.015 * (level - black)]):
+            return pile.edge if pile.width == 0 and pile.edge > shared.min() else float(shared.min())
         if not only_sure and _looks_clipped(sample, codes, own, pile, black, white):
             return pile.edge
     return math.nan
@@ -149,7 +114,7 @@ def _find_pile(codes: Floats, top: float, black: float, step: float) -> _Pile | 
     if best is None:
         return None
     low, middle = np.quantile(best, [0.1, 0.5], method="higher")
-    if np.mean(best == best[0]) > 0.5:
+    if np.mean(best == best[0]) > 0.3:
         return _Pile(float(best[0]), float(best[0]), 0.0, len(best))
     width = max((middle - low) / 1.28, step / 2)
     return _Pile(float(middle - 3.5 * width), float(middle), float(width), len(best))
@@ -180,17 +145,17 @@ def _overexposed(sample: Sample, sensor: Sensor, own: Mask, level: float) -> Flo
     return result if len(result) >= 24 and np.quantile(result, 0.1) > black + 0.88 * level else np.zeros(0)
 
 
-def _soft_edge(overexposed: Floats, pile: _Pile | None, black: float, step: float) -> float:
+def _soft_edge(overexposed: Floats, pile: _Pile | None) -> float:
     """A code under nearly all pixels that are known to be clipped."""
-    lowest, low, middle = np.quantile(overexposed, [0.002, 0.1, 0.5], method="lower")
-    edge = min(middle - 3.5 * (middle - low) / 1.28, max(lowest, black + 0.9 * (middle - black)))
-    return float(min(edge, pile.edge) if pile else edge)
+    low, middle = np.quantile(overexposed, [0.1, 0.5], method="lower")
+    return float(min(middle - 3.5 * (middle - low) / 1.28, pile.edge if pile else np.inf))
 
 
 def _looks_clipped(sample: Sample, codes: Floats, own: Mask, pile: _Pile, black: float, white: float) -> bool:
     """Whether a pile is near full scale, in several colours, and reached through the codes beneath it."""
     span = pile.middle - black
-    full = min(white, 2.0 ** math.ceil(math.log2(max(pile.middle, 1))))
+    # A white level of 16 bits may be only that of the type, around data of fewer bits.
+    full = white if white < 65535 else 2.0 ** max(10, math.ceil(math.log2(max(pile.middle, 1))))
     colors = np.broadcast_to(sample.channels, sample.codes.shape)[own & (sample.codes >= pile.edge)]
     beneath = codes[(codes < pile.edge - 0.02 * span) & (codes > pile.edge - 0.2 * span)]
     return bool(

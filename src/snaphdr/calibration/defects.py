@@ -20,6 +20,7 @@ _BAND_PIXELS = 1 << 17
 _PEERS = 8
 _SIGMAS = 6.0
 _TOUCHING = np.array([step for step in itertools.product((-1, 0, 1), repeat=2) if any(step)])
+_SIDES = np.abs(_TOUCHING).sum(1) == 1
 
 Singles = NDArray[np.float32]
 
@@ -135,10 +136,12 @@ def _is_defect(mosaic: Mosaic, cell: _Cell, y: Indices, x: Indices) -> Indices:
     level, peers, around = _with_peers(mosaic, cell, y[:, None] + _TOUCHING[:, 0], x[:, None] + _TOUCHING[:, 1])
     theirs, gain = np.maximum(peers[..., 3:5].mean(-1), 0), cell.gain[around]
     noise = np.sqrt(cell.shot[around] * theirs + cell.read[around])
-    rise = np.maximum(level - theirs - 2.5 * noise, 0)
-    fall = np.maximum(theirs - level - 2.5 * noise, 0) / np.maximum(theirs, noise)
-    newly_clipped = (level >= cell.top[around]) & (rise > 0)
-    spills = (rise / gain > 0.06 * light[:, None]) | newly_clipped
-    # Clipped neighbours cannot show whether light spilt, so a pixel among them has no witnesses.
-    witnessed = (level < cell.top[around]).sum(1) >= 2
-    return kept[witnessed & np.where(hot, ~spills.any(1), (fall < 0.3).all(1))]
+    rise, unclipped = (level - theirs) / gain, level < cell.top[around]
+    noise, doubt = noise / gain, 2.5 * noise / gain
+    one_rose = (rise > doubt + np.where(unclipped, 0.05 * light[:, None], 0)).any(1)
+    # The sharpest star adds about a tenth of its peak to each side. Together the sides show less than each alone.
+    weight = _SIDES * unclipped / noise**2 + 1e-30
+    mean_rise, error = (weight * rise).sum(1) / weight.sum(1), weight.sum(1) ** -0.5
+    alone = ~one_rose & (mean_rise < 0.02 * light + 2 * error) & (0.08 * light > 3 * error)
+    intact = (-rise < doubt + 0.3 * theirs / gain).all(1) & (unclipped.sum(1) >= 2)
+    return kept[np.where(hot, alone, intact)]

@@ -108,7 +108,7 @@ def _check_given(frames: list[Capture], sensor: Sensor, *, trust_colors: bool) -
                 "Correct the sensor, or leave it out to have it measured."
             )
         result = Calibration(own, sources)
-        results.append(result if clip_given else with_measured_clip(result, sample, only_sure=True))
+        results.append(result if clip_given else with_measured_clip(result, sample))
     return _join(frames, results)
 
 

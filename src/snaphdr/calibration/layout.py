@@ -5,7 +5,7 @@ The colours are then tied together by what sensors have in common: few exposures
 """
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,11 +40,12 @@ class _Evidence:
     colors: Indices
     stops: Floats
     errors: Floats
+    drift: float = 0.0
 
     @property
     def tolerance(self) -> Floats:
         """How far a group may lie from its exposure. On real sensors, wide ratios differ a little between colours."""
-        return 0.1 + 0.04 * np.ptp(self.stops) + 3 * self.errors
+        return 0.1 + 0.04 * np.ptp(self.stops) + 3 * self.errors + self.drift
 
     def same(self, error: float) -> float:
         """The gap under which two gains are one exposure."""
@@ -71,7 +72,7 @@ def find_layout(windows: Windows) -> Indices:
         return ordinary  # A gain would leave no window unmarked, so this is texture.
     if ratio.agreement < 0.7:
         raise UndecidedError("its pixels differ in a pattern, but by no steady ratio (are the colours right?)")
-    candidates = _regular(seen) or _irregular(_completed(seen, windows))
+    candidates = _regular(replace(seen, drift=ratio.drift)) or _irregular(_completed(seen, windows))
     if not candidates:
         misfit = "its exposures fit no layout that repeats every 4 pixels (are the colours right?)"
         raise UndecidedError(misfit if known.all() else _what_is_missing(windows))
@@ -81,7 +82,8 @@ def find_layout(windows: Windows) -> Indices:
 
 
 def _what_is_missing(windows: Windows) -> str:
-    return "too much of it is clipped" if (~windows.views.usable).mean(1).max() > 0.5 else "it is too dark"
+    lost = ~windows.views.usable & (windows.views.level > windows.lit)
+    return "too much of it is clipped" if lost.mean(1).max() > 0.5 else "it is too dark"
 
 
 def _brightness(windows: Windows) -> Floats:

@@ -13,7 +13,9 @@ from snaphdr.calibration.black import (
     per_exposure,
     pooled_black,
 )
-from snaphdr.calibration.clipping import measure_clip, surveys
+from snaphdr.calibration.clipping import measure_clip
+from snaphdr.calibration.ceilings import surveys
+from snaphdr.calibration.shoulder import below_shoulder
 from snaphdr.calibration.layout import UndecidedError, find_layout
 from snaphdr.calibration.noise import measure_noise
 from snaphdr.calibration.plausibility import check_colors, check_not_blank, check_other_periods
@@ -45,7 +47,7 @@ def measure(capture: Capture, stated: Calibration, patches: int) -> Calibration:
             return _measure(capture, stated, survey)
         except UndecidedError as reason:
             reasons.append(reason)
-    raise reasons[0]
+    raise reasons[-1] if "clipped" in str(reasons[0]) else reasons[0]
 
 
 def _measure(capture: Capture, stated: Calibration, survey: Survey) -> Calibration:
@@ -89,7 +91,7 @@ def _measure(capture: Capture, stated: Calibration, survey: Survey) -> Calibrati
         if stated.sources["black"] == "file" and abs(black.mean() - sensor.black.mean()) > 2 * sample.step:
             notes.append(f"The file states a black level of {sensor.black.mean():g}; it is {black.mean():.5g}.")
     sensor = replace(sensor, gains=reduce_tile(gains[layout]), black=reduce_tile(black))
-    check_other_periods(sample, sensor, ceiling)
+    check_other_periods(capture.mosaic, sample, sensor)
 
     dark = per_exposure(masked[1], layout) if masked else None
     if noise := measure_noise(sample, black, ceiling, layout, gains, dark):
@@ -98,15 +100,21 @@ def _measure(capture: Capture, stated: Calibration, survey: Survey) -> Calibrati
         shot, read = (reduce_tile(_rounded(np.minimum(part, 1), 3)[layout]) for part in (shot, read))
         sensor = replace(sensor, shot_variance=shot, read_variance=read)
         sources["shot_variance"] = sources["read_variance"] = "measured"
-    return with_measured_clip(Calibration(sensor, sources, tuple(notes)), sample)
+    return with_measured_clip(Calibration(sensor, sources, tuple(notes)), sample, layout)
 
 
-def with_measured_clip(calibration: Calibration, sample: Sample, *, only_sure: bool = False) -> Calibration:
-    """`calibration` with the clip levels that the frame shows, if it shows any."""
+def with_measured_clip(calibration: Calibration, sample: Sample, layout: Indices | None = None) -> Calibration:
+    """`calibration` with the clip levels that the frame shows, if it shows any.
+
+    Without the measured `layout`, the sensor is a given one, and only sure signs of a lower level change it.
+    """
+    only_sure = layout is None
     sensor, notes = calibration.sensor, calibration.notes
     clip = measure_clip(sample, sensor, only_sure=only_sure)
     if clip is None:
         return calibration
+    if layout is not None and layout.any():
+        clip = below_shoulder(sample, replace(sensor, clip=clip), layout)
     white = sensor.cell("white")
     lower = clip < white - 0.005 * (white - sensor.cell("black"))
     if only_sure and not lower.any():

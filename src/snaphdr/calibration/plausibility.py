@@ -6,7 +6,10 @@ from snaphdr.calibration.layout import UndecidedError
 from snaphdr.calibration.report import Calibration
 from snaphdr.calibration.sampling import PERIOD, Floats, Sample
 from snaphdr.calibration.windows import Windows
+from snaphdr.capture import Mosaic
 from snaphdr.sensor import Sensor
+
+_STRIP = 52
 
 
 def check_not_blank(sample: Sample, stated: Calibration) -> None:
@@ -54,21 +57,31 @@ def check_colors(windows: Windows, sensor: Sensor) -> None:
     )
 
 
-def check_other_periods(sample: Sample, sensor: Sensor, ceiling: Floats) -> None:
-    """Refuse exposures that repeat every 3, 6, 8, 12, 16 or 24 pixels, which would leave stripes."""
-    black, gains = sample.map(sensor.black), sample.map(sensor.gains)
-    light = (sample.codes - black) / gains
-    lit = light * gains > max(8 * sample.step, 0.005 * (sensor.white.max() - black.mean()))
+def check_other_periods(mosaic: Mosaic, sample: Sample, sensor: Sensor) -> None:
+    """Refuse exposures that repeat, but not every 4 pixels, which would be left in the picture as stripes."""
+    light = (sample.codes - sample.map(sensor.black)) / sample.map(sensor.gains)
     low, high = np.quantile(light.mean((1, 2)), [0.05, 0.95])
     if len(light) < 12 or high < 1.3 * low:  # A pattern on an even ground is a test chart.
         return
-    for axis, distance in enumerate(np.lcm(sensor.period, 2), 1):
-        first, second = (np.moveaxis(light, axis, 1)[:, part] for part in (np.s_[:-distance], np.s_[distance:]))
-        both = np.moveaxis(lit, axis, 1)
-        either = both[:, :-distance] | both[:, distance:]
-        clipped = np.moveaxis(sample.codes >= ceiling, axis, 1)
-        either &= ~(clipped[:, :-distance] & clipped[:, distance:])
-        count = either.sum(0)
-        steps = np.maximum((either & (first > 1.5 * second)).sum(0), (either & (second > 1.5 * first)).sum(0))
-        if count.size and np.mean((count >= 10) & (steps > 0.75 * count)) > 0.04:
+    black, top = float(sensor.black.mean()), float(np.quantile(sample.codes[::4], 0.999))
+    limits = max(8 * sample.step, 0.003 * (sensor.white.max() - black)), 0.9 * (top - black)
+    for frame, distance in zip((mosaic, mosaic.T), sensor.period, strict=True):
+        starts = np.linspace(0, max(len(frame) - _STRIP, 0), 4).astype(int)
+        shares = [_stepped_share(frame[start : start + _STRIP], distance, black, limits) for start in starts]
+        if (told := [share for share in shares if share is not None]) and len(told) > 1 and min(told) > 0.1:
             raise UndecidedError("its exposures seem to repeat, but not every 4 pixels")
+
+
+def _stepped_share(strip: Mosaic, distance: int, black: float, limits: tuple[float, float]) -> float | None:
+    """The share of a strip's rows that differ from the row `distance` below all the way across; None if it is unlit.
+
+    Columns are taken 24 apart, so that patterns with a period of 3, 6, 8 or 12 both ways show as well.
+    """
+    cells = strip[:, : strip.shape[1] // 24 * 24].reshape(len(strip), -1, 24)
+    level = cells[:, :: 1 + cells.shape[1] // 40].astype(np.float32) - black
+    first, second = level[:-distance], level[distance:]
+    telling = (np.maximum(first, second) > limits[0]) & (np.minimum(first, second) < limits[1] / 1.5)
+    count = telling.sum(1)
+    steps = np.maximum((telling & (first > 1.5 * second)).sum(1), (telling & (second > 1.5 * first)).sum(1))
+    enough = count >= max(6, level.shape[1] / 3)
+    return float(np.mean(steps[enough] > 0.9 * count[enough])) if enough.size and enough.mean() > 0.2 else None

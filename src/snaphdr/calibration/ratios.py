@@ -9,7 +9,7 @@ import numpy as np
 from snaphdr.calibration.sampling import Floats, weighted_median
 from snaphdr.calibration.windows import Views, Windows
 
-# No window counts as more precise than this, so that a ratio that drifts over the frame is fitted by its typical value.
+# No window counts as more precise than this part of the ratio.
 _FINEST = 0.02
 _FEWEST_WINDOWS = 4
 _VAGUEST = 0.45
@@ -22,6 +22,7 @@ class Ratio:
     Attributes:
         stops: The typical ratio.
         error: Its standard error in stops.
+        drift: How far it wanders over the frame, in stops.
         agreement: The weighted share of windows that show at least half of it. A gain is everywhere; texture is not.
         equality: The weighted share of windows in which the two sets are equal instead.
         variety: The stops over which the light varies between windows.
@@ -29,6 +30,7 @@ class Ratio:
 
     stops: float
     error: float
+    drift: float
     agreement: float
     equality: float
     variety: float
@@ -46,11 +48,16 @@ def fit_ratio(dark: Views, bright: Views, windows: Windows) -> Ratio | None:
             return None
         slope = sums[0] / sums[1]
     dark, bright = dark[chosen], bright[chosen]
+    drift = 0.0
     for turn in range(3):
         # Dividing by the sum of the two, not by the noisy dark one, keeps the residuals unbiased in deep shadow.
         light = (dark.level + bright.level) / (1 + slope)
         residual = (dark.level - slope * bright.level) / light
-        weight = 1 / ((dark.variance + slope**2 * bright.variance) / light**2 + (_FINEST * slope) ** 2)
+        variance = (dark.variance + slope**2 * bright.variance) / light**2
+        if turn:
+            drift = drift_of(residual / slope, variance / slope**2)
+        # Where the ratio drifts, a flat sky must not outvote the rest of the frame for being precise.
+        weight = 1 / (variance + (max(_FINEST, 2 * drift) * slope) ** 2)
         if turn < 2:
             change = weighted_median(residual, weight)
         else:
@@ -70,7 +77,13 @@ def fit_ratio(dark: Views, bright: Views, windows: Windows) -> Ratio | None:
     stops = -math.log2(slope)
     part = np.log2(np.maximum(bright.level, 1e-9) / np.maximum(dark.level, 1e-9)) / (stops or 1)
     agreement, equality = (float(np.average(chosen, weights=weight)) for chosen in (part > 0.5, np.abs(part) < 0.15))
-    return Ratio(stops, error, agreement, equality, math.log2(high / max(low, 1e-9)))
+    return Ratio(stops, error, drift / math.log(2), agreement, equality, math.log2(high / max(low, 1e-9)))
+
+
+def drift_of(residual: Floats, variance: Floats) -> float:
+    """The part of the spread of relative residuals that their `variance` does not explain."""
+    weight = 1 / (variance + 0.05**2)
+    return math.sqrt(max(weighted_median(2.2 * residual**2 - variance, weight), 0))
 
 
 def chain_stops(sets: Sequence[Views], windows: Windows) -> tuple[Floats, float]:

@@ -14,7 +14,7 @@ from snaphdr.sensor import Sensor, spread
 
 _PARTS = 4
 _TRIAL_LINES = 480
-_TRIAL_PIXELS = 192
+_TRIAL_PIXELS = 320
 _PIXELS = 640
 _BAND_PIXELS = 1 << 17
 
@@ -26,17 +26,18 @@ def correct_stripes(capture: Capture, sensor: Sensor) -> Mosaic:
     """
     mosaic = capture.mosaic
     exposures = np.unique(sensor.cell("gains"), return_inverse=True)[1]
-    if exposures.max() >= 8:
+    if exposures.max() >= 8 or not (sensor.read_variance.any() or sensor.shot_variance.any()):
         return mosaic
     rows, columns = (np.zeros((exposures.max() + 1, size), np.float32) for size in mosaic.shape)
     for number in range(len(rows)):
         masked = _masked_offsets(capture, sensor, exposures == number)
         rows[number] = _line_offsets(mosaic, sensor, exposures == number, axis=0) if masked is None else masked
         columns[number] = _line_offsets(mosaic, sensor, exposures == number, axis=1)
-    smallest = 0 if mosaic.dtype.kind == "f" else 0.5
-    if np.abs(rows).max() + np.abs(columns).max() <= smallest:
+    some = mosaic[:: 1 + len(mosaic) // 61]
+    whole = mosaic.dtype.kind != "f" or bool(sensor.white.min() > 1 and np.array_equal(some, some.round()))
+    if np.abs(rows).max() + np.abs(columns).max() <= 0.5 * whole:
         return mosaic
-    return _subtract(mosaic, sensor, exposures, rows, columns)
+    return _subtract(mosaic, sensor, exposures, rows, columns, whole)
 
 
 def _masked_offsets(capture: Capture, sensor: Sensor, own: np.ndarray) -> Floats | None:
@@ -76,21 +77,20 @@ def _line_offsets(mosaic: Mosaic, sensor: Sensor, own: np.ndarray, axis: int) ->
     lines = np.flatnonzero(tiles[0].any(1)[np.arange(len(frame)) % period])
     lines = lines[(lines >= period) & (lines < len(frame) - period)]
     start = max(0, len(lines) - _TRIAL_LINES) // 2
-    if not _striped(_bulges(frame, tiles, lines[start : start + _TRIAL_LINES], _TRIAL_PIXELS), tiles, span.mean()):
+    trial = lines[start : start + _TRIAL_LINES]
+    if not _striped(_bulges(frame, tiles, trial, _TRIAL_PIXELS), tiles, span.mean()):
         return offsets
-    parts = np.concatenate(
-        thread_map(lambda some: _bulges(frame, tiles, some, _PIXELS), np.array_split(lines, 1 + len(lines) // 200))
-    )
-    ordered = np.sort(parts, axis=1)
-    bulge = ordered[:, 1:3].mean(1)
-    size, chance = (
-        1.48 * np.median(np.abs(bulge)),
-        1.48 * np.median(np.abs(parts[:, :2].mean(1) - parts[:, 2:].mean(1))) / 2,
-    )
+    if _blurred(_bulges(frame, [np.ones_like(tiles[0]), *tiles[1:]], np.arange(trial[0], trial[-1]), _TRIAL_PIXELS)):
+        return offsets
+    bands = np.array_split(lines, 1 + len(lines) // 200)
+    parts = np.concatenate(thread_map(lambda band: _bulges(frame, tiles, band, _PIXELS), bands))
+    bulge, error = np.median(parts, axis=1), (parts[:, :2].mean(1) - parts[:, 2:].mean(1)) / 2
+    size, chance = (1.48 * np.median(np.abs(values)) for values in (bulge, error))
     bulge[np.abs(bulge) > 4.5 * size] = 0  # A line in the scene.
     for phase in np.unique(lines % period):
         chosen = lines % period == phase
-        offsets[phase::period] = _undo_bulge(np.pad(bulge[chosen], 1), size, chance)
+        found = _undo_bulge(bulge[chosen], error[chosen].clip(-4 * size, 4 * size), (size**2 - chance**2) / 1.5)
+        offsets[lines[chosen]] = found - found.mean()
     return offsets
 
 
@@ -107,10 +107,11 @@ def _bulges(frame: Mosaic, tiles: list[np.ndarray], lines: Indices, pixels: int)
     level = np.maximum((before + middle + after) / 3 - black, 0)
     free = (np.maximum(np.maximum(before, after), middle) < clip) & (np.minimum(np.minimum(before, after), middle) != 0)
     shape = len(lines), _PARTS, -1
-    bulge, variance = (
-        (middle - (before + after) / 2).reshape(shape),
-        (1.5 * (shot * level + read) + (0.02 * level) ** 2).reshape(shape),
-    )
+    bulge, noise = middle - (before + after) / 2, 1.5 * (shot * level + read)
+    # Changes along the line are blind to its offset, and show where texture would hide it.
+    rough = np.pad(sum(np.diff(part) ** 2 for part in (bulge, before - after)), ((0, 0), (3, 3)), "edge")
+    rough = sum(rough[:, shift : shift + len(columns)] for shift in range(6)) / 28
+    bulge, variance = bulge.reshape(shape), (noise + 3 * np.maximum(rough - noise, 0)).reshape(shape)
     trust = (own * free).reshape(shape) / variance
     centre = np.zeros((len(lines), _PARTS, 1), np.float32)
     for width in (64, 16, 8, 8):
@@ -127,27 +128,37 @@ def _striped(parts: Floats, tiles: list[np.ndarray], span: float) -> bool:
     agreement = (signs.T @ signs / len(signs))[np.triu_indices(_PARTS, 1)]
     bulge = np.median(parts, axis=1)
     size = 1.48 * np.median(np.abs(bulge))
-    if np.sort(agreement)[1] < max(0.2, 4.5 / np.sqrt(len(signs))) or size > max(
-        6 * np.sqrt(tiles[4].max()), 0.004 * span
-    ):
+    if agreement.min() < 0.05 or agreement.mean() < max(0.15, 2.5 / np.sqrt(len(signs))):
         return False
-    # Random offsets have a bell-shaped spread and a flat spectrum; lines in a scene are blurred, sparse or periodic.
+    # Random offsets are about as large as the read noise, and have a flat spectrum, unlike a grating.
     power = np.abs(np.fft.rfft(np.clip(bulge, -3 * size, 3 * size))) ** 2
-    alike = np.mean(np.sign(bulge[1:]) * np.sign(bulge[:-1]))
-    return bool(abs(alike) < 0.3 and np.sort(power)[-4:].sum() < 0.45 * power.sum())
+    small = size < max(6 * np.sqrt(tiles[4].max()), 0.004 * span)
+    return bool(small and np.sort(power)[-4:].sum() < 0.45 * power.sum())
 
 
-def _undo_bulge(bulge: Floats, size: float, chance: float) -> Floats:
-    """Wiener's estimate of offsets from their second difference. Their mean cannot be seen, and stays 0."""
-    padded = np.r_[bulge, bulge[::-1]]
-    response = 1 - np.cos(2 * np.pi * np.fft.rfftfreq(len(padded)))
-    noise_to_signal = max(1.5 * chance**2 / max(size**2 - chance**2, 1e-30), 1e-3)
-    # Pixel noise passes through the same difference as the offsets; what the scene leaves behind does not.
-    gain = response / (response**2 * (1 + noise_to_signal / 1.5) + 0.15 * noise_to_signal)
-    return np.fft.irfft(np.fft.rfft(padded) * gain, len(padded))[: len(bulge)]
+def _blurred(parts: Floats) -> bool:
+    """Whether each line follows the next, as lines do that came through a lens."""
+    signs = np.sign(np.median(parts, axis=1))
+    alike = signs[1:] * signs[:-1]
+    runs = alike[: len(alike) // 32 * 32].reshape(-1, 32).mean(1)
+    return bool(abs(alike.mean()) > max(0.12, 2.5 / np.sqrt(len(alike))) or np.abs(runs).mean() > 0.28)
 
 
-def _subtract(mosaic: Mosaic, sensor: Sensor, exposures: Indices, rows: Floats, columns: Floats) -> Mosaic:
+def _undo_bulge(bulge: Floats, error: Floats, variance: float) -> Floats:
+    """Wiener's estimate of offsets of `variance` from their second difference, given a sample of its `error`."""
+    if variance <= 0:
+        return np.zeros(len(bulge))
+    size = 2 * len(bulge) + 2
+    signal, noise = (np.fft.rfft(np.r_[0, values, 0, -values[::-1]]) for values in (bulge, error))
+    angle = 2 * np.pi * np.fft.rfftfreq(size)
+    power = np.convolve(np.pad(np.abs(noise) ** 2 / size, 4, "reflect"), np.ones(9) / 9, "valid")
+    # Besides that error: the unknown offsets of the two end lines, and what both halves get wrong alike.
+    power += variance * (2 * np.sin(angle) ** 2 / size + 0.002)
+    response = 1 - np.cos(angle)
+    return np.fft.irfft(signal * response * variance / (response**2 * variance + power), size)[1 : len(bulge) + 1]
+
+
+def _subtract(mosaic: Mosaic, sensor: Sensor, exposures: Indices, rows: Floats, columns: Floats, whole: bool) -> Mosaic:
     result, (period, along), width = np.empty(mosaic.shape, mosaic.dtype), exposures.shape, mosaic.shape[1]
     height = period * max(1, _BAND_PIXELS // (width * period))
     real = np.result_type(mosaic.dtype, np.float32)
@@ -160,8 +171,10 @@ def _subtract(mosaic: Mosaic, sensor: Sensor, exposures: Indices, rows: Floats, 
         codes = mosaic[top : top + height]
         offsets = np.tile(by_row[top : top + height], (1, -(-width // along)))[:, :width] + by_column[: len(codes)]
         corrected = codes - offsets * (codes < clip[: len(codes)])
+        if whole:
+            np.rint(corrected, out=corrected)
         if mosaic.dtype.kind != "f":
-            np.clip(np.rint(corrected, out=corrected), 0, np.iinfo(mosaic.dtype).max, out=corrected)
+            np.clip(corrected, np.iinfo(mosaic.dtype).min, np.iinfo(mosaic.dtype).max, out=corrected)
         result[top : top + height] = corrected
 
     thread_map(band, range(0, len(mosaic), height))

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from snaphdr.calibration.black import common_offset, masked_levels
-from snaphdr.calibration.clipping import measure_clip, surveys
+from snaphdr.calibration.clipping import measure_clip
+from snaphdr.calibration.ceilings import surveys
 from snaphdr.calibration.ratios import group_stops, widest_ratio
 from snaphdr.calibration.sampling import PERIOD, Sample
 from snaphdr.calibration.windows import SMALLEST_FRAME, Survey
