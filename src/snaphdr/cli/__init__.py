@@ -15,13 +15,14 @@ from snaphdr.cli.evaluate import evaluate
 from snaphdr.cli.inspect import inspect
 from snaphdr.cli.reconstruct import reconstruct
 from snaphdr.cli.simulate import simulate
+from snaphdr.cli.tables import tables
 from snaphdr.cli.tonemap import tonemap
 from snaphdr.cli.train import train
 from snaphdr.errors import SnaphdrError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for command in (demo, reconstruct, inspect, tonemap, simulate, compare, evaluate, download, train):
+for command in (demo, reconstruct, inspect, tonemap, simulate, compare, evaluate, download, train, tables):
     app.command()(command)
 
 

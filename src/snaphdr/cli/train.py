@@ -46,8 +46,7 @@ def train(
     from snaphdr import training
     from snaphdr.training.recipe import choose_recipe, parse_settings
 
-    given = {"sensor": sensor, "architecture": module, "steps": steps, "seed": seed, "scaling": scale}
-    changes = parse_settings(settings or []) | {name: value for name, value in given.items() if value is not None}
+    changes = parse_settings(settings or [], sensor=sensor, architecture=module, steps=steps, seed=seed, scaling=scale)
     with progress_bar("Training") as progress:
         model = training.train(
             scenes,

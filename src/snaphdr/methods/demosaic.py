@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 
 from snaphdr.capture import Image
 from snaphdr.errors import InputError, MissingExtraError
-from snaphdr.methods.exposures import correct_pixels, interpolate
+from snaphdr.methods.exposures import correct_pixels, interpolate, numpy_tent
+from snaphdr.methods.frame import Frame, Planes
 from snaphdr.methods.plugins import checked_image
 from snaphdr.methods.readout import Floats
-from snaphdr.methods.tiling import Frame, Planes, split_cells
+from snaphdr.methods.tiling import split_cells
 from snaphdr.parallel import Progress
 from snaphdr.sensor import Sensor, reduce_tile, spread
 
@@ -53,7 +54,8 @@ def irradiance(frame: Frame, origin: tuple[int, int], shape: tuple[int, int], co
     x, maps = frame.read(origin, shape)[None], frame.response.maps(shape, origin)
     if not correction:
         return x[0] / maps[3]
-    return correct_pixels(x, maps[3:4], maps[:3], spread(frame.layout.levels, shape, origin), frame.layout)[0]
+    level, tent = spread(frame.layout.levels.astype(np.int16), shape, origin), numpy_tent(frame.layout.period)
+    return correct_pixels(x, maps[3:4], maps[:3], level, frame.layout, tent)[0]
 
 
 def correction_reach(frame: Frame) -> int:
@@ -82,4 +84,4 @@ def demosaic(frame: Frame, demosaicker: str | Demosaicker, correction: bool, pro
 
 def _bilinear(mosaic: Floats, channels: np.ndarray, period: tuple[int, ...]) -> Floats:
     masks = channels == np.arange(3)[:, None, None]
-    return np.where(masks, mosaic, interpolate(mosaic, masks.astype(np.float32), (period[0], period[1])))
+    return np.where(masks, mosaic, interpolate(mosaic, masks.astype(np.float32), numpy_tent(period)))

@@ -1,35 +1,39 @@
 """The unlearned steps of Suda et al. (2020), for NumPy and torch alike. Arrays are (..., channels, H, W)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from array_api_compat import array_namespace
 
 from snaphdr.methods.layout import Layout
-from snaphdr.methods.readout import CLIPPED
+from snaphdr.methods.readout import CLIPPED, Floats
 from snaphdr.simulation import Array
 
 UNDER_EXPOSED = 0.005
 
-
-def tent(image: Array, period: tuple[int, int]) -> Array:
-    """Blur with a tent as wide as two periods, taking zeros outside. The weights are not normalised."""
-    xp = array_namespace(image)
-    for axis, size in zip((-2, -1), period, strict=True):
-
-        def part(array: Any, start: int, stop: int, axis: int = axis) -> Any:
-            return array[..., start : stop or None, :] if axis == -2 else array[..., start : stop or None]
-
-        rim = [xp.zeros_like(part(image, 0, 1))] * (size - 1)
-        image = xp.concat([*rim, image, *rim], axis=axis)
-        for _ in range(2):  # A tent is a box applied twice.
-            image = sum((part(image, i, i + 1 - size) for i in range(1, size)), part(image, 0, 1 - size))
-    return image
+Tent = Callable[[Array], Array]
+"""Blurs with a tent as wide as two periods, taking zeros outside. The weights need not be normalised."""
 
 
-def interpolate(values: Array, masks: Array, period: tuple[int, int]) -> Array:
+def numpy_tent(period: tuple[int, ...]) -> Tent[Floats]:
+    def blur(image: Floats) -> Floats:
+        image = np.pad(image, [(0, 0)] * (image.ndim - 2) + [(size - 1, size - 1) for size in period])
+        for size in period:
+            for _ in range(2):  # A tent is a box applied twice.
+                rows = image.shape[-2] + 1 - size
+                image = reduce(np.add, (image[..., i : i + rows, :] for i in range(size)))
+            image = image.swapaxes(-1, -2)
+        return image
+
+    return blur
+
+
+def interpolate(values: Array, masks: Array, tent: Tent[Array]) -> Array:
     """The paper's h(): for each mask, the linear interpolation of the values that it selects."""
-    return tent(values * masks, period) / (tent(masks, period) + 1e-12)
+    return tent(values * masks) / (tent(masks) + 1e-12)
 
 
 def correct_pixels(
@@ -38,6 +42,7 @@ def correct_pixels(
     color: Array,
     level: Array,
     layout: Layout,
+    tent: Tent[Array],
     *,
     over: float = CLIPPED,
     under: float = UNDER_EXPOSED,
@@ -53,8 +58,8 @@ def correct_pixels(
     for wrong, order in ((x > over, 1), (x < under, -1)):
         for c, ladder in enumerate(ladders):
             masks = [(color[..., c : c + 1, :, :] > 0) & (level == k) for k in ladder[::order]]
-            for source, target in zip(masks, masks[1:], strict=False):
-                estimate = interpolate(irradiance, xp.astype(source, x.dtype), layout.period)
+            for source, target in pairwise(masks):
+                estimate = interpolate(irradiance, xp.astype(source, x.dtype), tent)
                 irradiance = xp.where(wrong & target, estimate, irradiance)
     return irradiance
 

@@ -26,7 +26,7 @@ def restore_grain(planes: Floats, x: Floats, maps: Floats, amount: float) -> Non
         band, values = rgb[:, :, top : top + rows], x[:, top : top + rows]
         own = np.einsum("c...,c...->...", band, color)
         residual = (values / gain - own) / np.sqrt(slope * np.maximum(own, 0) + floor)
-        usable = (values < CLIPPED) & (values > MISSING)
+        usable = (values < CLIPPED) & (values > MISSING / 2)
         residual = np.clip(residual, -_MOST_SIGMAS, _MOST_SIGMAS) * usable
         if not usable.all():
             _borrow(residual.reshape(4, -1, width), usable.reshape(4, -1, width))

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from snaphdr.capture import Image
 from snaphdr.errors import InputError
-from snaphdr.methods.exposures import interpolate, merge
+from snaphdr.methods.exposures import interpolate, merge, numpy_tent
+from snaphdr.methods.frame import Frame, Planes
 from snaphdr.methods.layout import Layout
 from snaphdr.methods.plugins import checked_image
 from snaphdr.methods.readout import Floats
-from snaphdr.methods.tiling import Frame, Planes, split_cells
+from snaphdr.methods.tiling import split_cells
 from snaphdr.parallel import Progress
 from snaphdr.sensor import Sensor, spread
 
@@ -42,9 +43,8 @@ def interpolate_and_merge(frame: Frame, upscaler: Upscaler | None, progress: Pro
         for level in range(len(gains)):
             masks = [(layout.channels == c) & (layout.levels == level) for c in range(3)]
             if upscaler is None:
-                images.append(
-                    interpolate(x, np.array([spread(m, x.shape, origin) for m in masks], x.dtype), layout.period)
-                )
+                selected = np.array([spread(mask, x.shape, origin) for mask in masks], x.dtype)
+                images.append(interpolate(x, selected, numpy_tent(layout.period)))
             else:
                 images.append(_upscale(x, [np.argwhere(spread(m, (factor, factor))) for m in masks], factor, upscaler))
         return split_cells(merge(images, gains))

@@ -7,10 +7,11 @@ import numpy as np
 
 from snaphdr.capture import Image
 from snaphdr.methods.engines import bfloat16_engine, float32_engine, has_bfloat16
+from snaphdr.methods.frame import Frame, Planes
 from snaphdr.methods.grain import restore_grain
 from snaphdr.methods.model_file import Model
 from snaphdr.methods.readout import Floats
-from snaphdr.methods.tiling import Frame, Planes, split_cells
+from snaphdr.methods.tiling import split_cells
 from snaphdr.parallel import Progress, thread_count
 
 _WINDOW_MEMORY = 350e6  # Bytes for the windows of all threads together.
@@ -51,7 +52,7 @@ def run_model(
         return np.ascontiguousarray(split_cells(response.maps((strip, width), (top, left)))).reshape(shapes[1])
 
     def solve(origin: tuple[int, int]) -> Planes:
-        x = frame.read(origin, grid.shape, fill=not interface.fills_missing)
+        x = frame.read(origin, grid.shape, mark_missing=interface.fills_missing)
         x = np.ascontiguousarray(split_cells(x)).reshape(shapes[0])
         maps = maps_at(origin[0] % period[0], origin[1] % period[1])
         planes = engine(x, maps, output)

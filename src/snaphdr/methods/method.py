@@ -16,11 +16,11 @@ from snaphdr.errors import InputError
 from snaphdr.files import PathLike
 from snaphdr.methods.demosaic import check_demosaicker, demosaic
 from snaphdr.methods.engines import DEVICES, float32_engine
+from snaphdr.methods.frame import Frame
 from snaphdr.methods.interpolate import check_exposures, interpolate_and_merge
 from snaphdr.methods.learned import run_model
 from snaphdr.methods.model_file import Model, load_model
 from snaphdr.methods.plugins import PLUGIN_PATTERN, import_plugin, plugin_name
-from snaphdr.methods.tiling import Frame
 from snaphdr.parallel import Progress, limit_threads
 from snaphdr.sensor import Sensor
 

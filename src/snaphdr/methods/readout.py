@@ -1,7 +1,6 @@
 """A frame on the scale that every method works on: 0 at black and 1 at each pixel's own clip level."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +11,10 @@ from snaphdr.sensor import Sensor, spread
 CLIPPED = 0.995
 """A value at or above this is only a lower bound on the light."""
 
-MISSING = -100.0
-"""The value that tells a network that a pixel holds nothing."""
+MISSING = -4.0
+"""Added to a guess of a pixel's value, to tell a network that the pixel itself holds nothing."""
+
+_FILL_ROUNDS = 16
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float32]
@@ -61,30 +62,39 @@ def is_quantised(mosaic: Mosaic, sensor: Sensor) -> bool:
 
 
 def grow_to_period(mosaic: Mosaic, missing: Mask | None, sensor: Sensor) -> tuple[Mosaic, Mask | None]:
-    """Extend a frame that is smaller than its pattern with missing pixels, at the mean light of their colour."""
+    """Extend a frame that is smaller than its pattern, with the mean light of each colour."""
     height, width = mosaic.shape
     shape = max(height, sensor.period[0]), max(width, sensor.period[1])
     if shape == mosaic.shape:
         return mosaic, missing
     response, known = Response.of(sensor), np.s_[:height, :width]
-    black, slope, channels = (
-        spread(t, shape) for t in (response.black, response.span * response.gain, response.channels)
-    )
+    black, channels = spread(response.black, shape), spread(response.channels, shape)
+    slope = spread(response.span * response.gain, shape)
     light = (mosaic - black[known]) / slope[known]
     means = np.array([(light[own] if (own := channels[known] == c).any() else light).mean() for c in range(3)])
-    grown, absent = black + slope * means[channels], np.ones(shape, bool)
-    grown[known], absent[known] = mosaic, False if missing is None else missing
-    return grown, absent
+    grown = black + slope * means[channels]
+    grown[known] = mosaic
+    return grown, None if missing is None else np.pad(missing, [(0, shape[0] - height), (0, shape[1] - width)])
 
 
-def fill_missing(x: NDArray[Any], missing: Mask, period: tuple[int, int]) -> None:
-    """Set missing pixels to the mean of their nearest equals in the pattern, for methods that cannot fill them."""
-    rows, columns = np.nonzero(missing)
-    total, count = np.zeros((2, len(rows)))
-    for down, across in np.ndindex(3, 3):
-        y, z = rows + (down - 1) * period[0], columns + (across - 1) * period[1]
-        usable = (y >= 0) & (y < x.shape[0]) & (z >= 0) & (z < x.shape[1])
-        y, z = y * usable, z * usable
-        usable &= ~missing[y, z]
-        total, count = total + usable * x[y, z], count + usable
-    x[rows, columns] = np.where(count > 0, total / np.maximum(count, 1), x[rows, columns])
+def fill_missing(x: Floats, missing: NDArray[np.intp], period: tuple[int, int]) -> None:
+    """Set the pixels at the flat indices `missing` to the mean of their nearest equals in the pattern.
+
+    A gap closes from its rim inwards, a period at a time. The middle of a very large one is left black.
+    """
+    x.flat[missing] = np.nan
+    rows, columns = np.unravel_index(missing, x.shape)
+    for _ in range(_FILL_ROUNDS):
+        total, count = np.zeros((2, len(rows)), np.float32)
+        for down, across in np.ndindex(3, 3):
+            y, z = rows + (down - 1) * period[0], columns + (across - 1) * period[1]
+            inside = (y >= 0) & (y < x.shape[0]) & (z >= 0) & (z < x.shape[1])
+            near = x[y * inside, z * inside]
+            usable = inside & ~np.isnan(near)
+            total, count = total + np.where(usable, near, 0), count + usable
+        found = count > 0
+        x[rows[found], columns[found]] = total[found] / count[found]
+        rows, columns = rows[~found], columns[~found]
+        if found.all() or not found.any():
+            break
+    x[rows, columns] = 0

@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 
 from snaphdr.capture import Image, as_mosaic
 from snaphdr.files import PathLike
+from snaphdr.methods.frame import Frame
 from snaphdr.methods.learned import run_model
 from snaphdr.methods.method import Method
 from snaphdr.methods.model_file import load_model
 from snaphdr.methods.readout import Floats
-from snaphdr.methods.tiling import Frame
 from snaphdr.sensor import Sensor, spread
 
 

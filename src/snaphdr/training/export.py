@@ -3,7 +3,6 @@
 import copy
 import io
 import warnings
-from dataclasses import asdict
 from typing import Any
 
 import torch
@@ -42,7 +41,7 @@ def export(network: Network, recipe: Recipe, record: dict[str, Any]) -> Model:
         for module in network.convolutions():
             module.bfloat16()
         graphs["bfloat16"] = _trace(network)
-    return Model(network.interface, asdict(recipe), record, weights, graphs)
+    return Model(network.interface, recipe.to_dict(), record, weights, graphs)
 
 
 def _trace(network: Network) -> bytes:

@@ -11,7 +11,7 @@ from torch import Tensor
 from snaphdr.capture import Image
 from snaphdr.color import mu_law
 from snaphdr.training.drawings import ramps, shapes
-from snaphdr.training.networks.universal import blur
+from snaphdr.training.networks.resampling import blur
 
 _BRIGHTEST = 1000.0  # Scenes are kept as half floats.
 _BLOCK = 16
@@ -67,7 +67,8 @@ class Patches:
             rgb = self._cut(len(group), round(side * zoom))
             groups.append(rgb if zoom == 1 else F.interpolate(rgb, side, mode="bilinear", antialias=True))
         rgb = torch.cat(groups)
-        rgb = rgb + (4 * uniform() - 3).relu() * (blur(rgb) - rgb)
+        soft = rgb[::4]
+        soft += uniform()[::4] * (blur(soft) - soft)
         rgb = torch.where(uniform() < 0.2, rgb.flip(1), rgb)
         grey = rgb.mean(1, keepdim=True) + 1e-7
         rgb = grey * (rgb / grey + 1e-4) ** (0.6 + 0.9 * uniform())

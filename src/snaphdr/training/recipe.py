@@ -1,14 +1,17 @@
 """Every setting of a training run, as a TOML file states it."""
 
+import json
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from snaphdr.errors import InputError
 from snaphdr.files import PathLike, read_toml
 from snaphdr.methods.model_file import load_model
+from snaphdr.sensor import Sensor
+from snaphdr.simulation import Scaling
 
 RECIPES = Path(__file__).with_name("recipes")
 
@@ -83,6 +86,22 @@ class Recipe:
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
 
+    def only_sensor(self) -> Sensor | None:
+        if not self.sensor:
+            return None
+        try:
+            return Sensor(**self.sensor) if isinstance(self.sensor, dict) else Sensor.load(self.sensor)
+        except TypeError:
+            raise InputError(f"sensor is {self.sensor}. Give a preset, a file, or the keys of a sensor file.") from None
+
+    def scene_scaling(self) -> Scaling | None:
+        return None if self.scaling == "auto" else cast(Scaling, self.scaling)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As a model file stores it: JSON's values, with the sensor spelt out."""
+        sensor = self.only_sensor()
+        return json.loads(json.dumps({**asdict(self), "sensor": sensor.to_dict() if sensor else ""}, default=str))
+
     def changed(self, changes: Mapping[str, Any]) -> "Recipe":
         """A copy with other settings. `options` are merged, unless the architecture changes."""
         names = [setting.name for setting in fields(self)]
@@ -94,8 +113,11 @@ class Recipe:
         return replace(recipe, options={**self.options, **recipe.options})
 
 
-def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
-    """Changes for `Recipe.changed` from texts such as "rate=0.001". Other names than a recipe's are options."""
+def parse_settings(assignments: Iterable[str], **given: object) -> dict[str, Any]:
+    """Changes for `Recipe.changed` from texts such as "rate=0.001". Other names than a recipe's are options.
+
+    Values in `given` are added, unless they are None.
+    """
     changes: dict[str, Any] = {"options": {}}
     for assignment in assignments:
         name, equals, text = (part.strip() for part in assignment.partition("="))
@@ -107,7 +129,7 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
             value = text
         target = changes if name in Recipe.__dataclass_fields__ else changes["options"]
         target[name.removeprefix("options.")] = value
-    return changes
+    return changes | {name: value for name, value in given.items() if value is not None}
 
 
 def choose_recipe(source: PathLike | None, start: PathLike | None, changes: Mapping[str, Any]) -> Recipe:

@@ -1,13 +1,13 @@
 """The training loop."""
 
+import copy
 import hashlib
-import json
 import math
 import time
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,8 +18,6 @@ from snaphdr.files import PathLike, check_output
 from snaphdr.methods.layout import standard_sensor
 from snaphdr.methods.model_file import Model, load_model, locate
 from snaphdr.parallel import Progress, limit_threads
-from snaphdr.sensor import Sensor
-from snaphdr.simulation import Scaling
 from snaphdr.training.checkpoint import Checkpoint
 from snaphdr.training.devices import Team, join_team
 from snaphdr.training.export import export, to_arrays, to_tensors
@@ -57,7 +55,7 @@ def train(
         output: The model file.
         recipe: The settings.
         start: A model, by name or file, whose weights to start from.
-        first_stage: Stages before this one keep the weights of `start`.
+        first_stage: If above 0, the stages before it keep the weights of `start`, and the rest begin afresh.
         overwrite: Whether `output` may be replaced.
         device: "cpu" or "cuda"; a GPU by default, where there is one.
         threads: The most threads to use.
@@ -71,12 +69,11 @@ def train(
     paths = scene_paths(scenes, "train")
     check_output(output, overwrite=overwrite, inputs=[*paths, *([locate(start)] if start else [])])
     with limit_threads(threads), join_team(device) as team:
-        run = _Run(paths, Path(output), recipe, load_model(start) if start else None, team)
+        run = _Run(paths, Path(output), recipe, load_model(start) if start else None, first_stage, team)
         if team.rank > 0:
             progress, log = None, lambda message: None
         if run.state.weights:
             log(f"Resuming from {run.checkpoint_path}.")
-        run.state.stage = max(run.state.stage, first_stage)
         stages = run.network.stages()
         while run.state.stage < len(stages):
             run.train_stage(stages, compiled, progress, log)
@@ -84,21 +81,23 @@ def train(
 
 
 class _Run:
-    def __init__(self, paths: Sequence[Path], output: Path, recipe: Recipe, start: Model | None, team: Team) -> None:
-        sensor = None
-        if recipe.sensor:
-            given = Sensor(**recipe.sensor) if isinstance(recipe.sensor, dict) else Sensor.load(recipe.sensor)
-            recipe, sensor = replace(recipe, sensor=given.to_dict()), standard_sensor(given)
+    def __init__(
+        self, paths: Sequence[Path], output: Path, recipe: Recipe, start: Model | None, first_stage: int, team: Team
+    ) -> None:
+        given = recipe.only_sensor()
+        sensor = given and standard_sensor(given)
         self.recipe, self.output, self.team = recipe, output, team
         self.training, self.held_out = hold_out(paths, recipe.validation)
         self.checkpoint_path = output.with_name(f"{output.name}.checkpoint")
         self.start = start and {"weights": hashlib.sha256(start.graphs["float32"]).hexdigest()[:16], **start.record}
 
         # A run may be made longer or shorter, so the number of steps is no part of what it is.
-        identity = {**asdict(replace(recipe, steps=1)), "scenes": [path.name for path in paths], "start": self.start}
-        self.state = Checkpoint.resume(self.checkpoint_path, json.loads(json.dumps(identity)))
+        identity = {**recipe.to_dict(), "steps": 1, "scenes": [path.name for path in paths], "start": self.start}
+        self.state = Checkpoint.resume(self.checkpoint_path, identity)
         torch.manual_seed(recipe.seed)
         self.network: Network = build(recipe, sensor).to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.state.stage = max(self.state.stage, first_stage)
+        fresh = [(stage.module, copy.deepcopy(stage.module.state_dict())) for stage in self.network.stages()]
         if weights := self.state.weights or (start and start.weights):
             try:
                 self.network.load_state_dict(to_tensors(weights))
@@ -107,9 +106,12 @@ class _Run:
                 raise InputError(
                     f"{name}: its weights do not fit this recipe's architecture, options and sensor."
                 ) from None
+        if first_stage and not self.state.weights:
+            for module, first_weights in fresh[first_stage:]:
+                module.load_state_dict(first_weights)
         export(self.network, recipe, {})  # Better to fail now than after hours.
 
-        scaling = None if recipe.scaling == "auto" else cast(Scaling, recipe.scaling)
+        scaling = recipe.scene_scaling()
         scenes = (load_scene(path, scaling) for path in self.training)
         self.patches = Patches(scenes, recipe.augmentation, recipe.seed, team.device)
         self.camera = Camera(sensor, recipe.patch, recipe.augmentation == "full", recipe.seed, team.device)
@@ -121,6 +123,8 @@ class _Run:
         state, recipe, stage = self.state, self.recipe, stages[self.state.stage]
         optimizer = Optimizer(stage.module, recipe, self.network.outer_layers)
         optimizer.restore(to_tensors(state.optimizer))
+        # The compiler warns of each cached function that it meets; those of array-api-compat are pure.
+        warnings.filterwarnings("ignore", "Dynamo detected a call to a `functools.lru_cache`")
         loss_of = torch.compile(stage.loss, dynamic=False) if compiled else stage.loss
         interval = max(recipe.steps // _VALIDATIONS, _LEAST_STEPS_BETWEEN_VALIDATIONS)
         losses, saved = [], -math.inf

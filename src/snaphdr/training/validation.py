@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from snaphdr.capture import Image
+from snaphdr.methods.frame import Frame
 from snaphdr.methods.learned import run_model
 from snaphdr.methods.model_file import Model
-from snaphdr.methods.tiling import Frame
 from snaphdr.metrics import g_cpsnr
 from snaphdr.sensor import PRESETS, Sensor
 from snaphdr.simulation import simulate

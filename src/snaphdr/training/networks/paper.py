@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from snaphdr.color import mu_law
@@ -98,10 +99,18 @@ class Paper(Network):
         """(1, sites, H, W), with a 1 where a pixel has that place in the period."""
         rows, columns = (torch.arange(x.shape[2 + i], device=x.device) % n for i, n in enumerate(self.layout.period))
         site = rows[:, None] * self.layout.period[1] + columns
-        return (site == torch.arange(self.layout.levels.size, device=x.device).view(1, -1, 1, 1)).float()
+        return (
+            site == torch.arange(self.layout.levels.size, device=x.device).view(1, self.layout.levels.size, 1, 1)
+        ).float()
+
+    def _tent(self, image: Tensor) -> Tensor:
+        count, (rows, columns) = int(image.shape[1]), self.layout.period
+        kernel = np.outer(*(np.bartlett(2 * size + 1)[1:-1] for size in (rows, columns)))
+        weight = torch.tensor(np.tile(kernel, (count, 1, 1, 1)), dtype=image.dtype, device=image.device)
+        return F.conv2d(image, weight, padding=(rows - 1, columns - 1), groups=count)
 
     def _sub_mosaics(self, x: Tensor, sites: Tensor) -> tuple[Tensor, Tensor]:
-        return x * sites, interpolate(x, sites, self.layout.period)
+        return x * sites, interpolate(x, sites, self._tent)
 
     def _steps(self, x: Tensor, maps: Tensor) -> Steps:
         sites, color, gain = self._site_masks(x), maps[:, :3], maps[:, 3:4]
@@ -113,7 +122,7 @@ class Paper(Network):
 
         if self.correction:
             level = (sites * x.new_tensor(np.float32(self.layout.levels)).view(1, -1, 1, 1)).sum(1, keepdim=True)
-            corrected = correct_pixels(x, gain, color, level, self.layout, over=self.over, under=self.under)
+            corrected = correct_pixels(x, gain, color, level, self.layout, self._tent, over=self.over, under=self.under)
         else:
             corrected = x / gain
         unit = luminance if self.normalization else torch.ones_like(luminance)

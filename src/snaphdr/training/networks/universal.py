@@ -12,17 +12,9 @@ from snaphdr.methods.layout import SAME_EXPOSURE
 from snaphdr.methods.model_file import Interface
 from snaphdr.methods.readout import CLIPPED, MISSING
 from snaphdr.training.networks.base import Network, reduced
+from snaphdr.training.networks.resampling import blur, doubled, halved, neighbours
 
 _LEAST_CONTRAST = 0.05
-
-
-def blur(image: Tensor) -> Tensor:
-    """The 3x3 binomial filter."""
-    return F.avg_pool2d(F.avg_pool2d(image, 2, 1, 1, count_include_pad=False), 2, 1)
-
-
-def _doubled(image: Tensor) -> Tensor:
-    return F.interpolate(image, scale_factor=2, mode="bilinear")
 
 
 class Encoding(NamedTuple):
@@ -30,7 +22,7 @@ class Encoding(NamedTuple):
 
     Attributes:
         features: 32 planes for the network.
-        context: 8 planes for it at a quarter of the resolution.
+        context: 16 planes for it at a quarter of the resolution.
         base: Each colour's local mean of `z`, one plane each.
         contrast: The local size of the detail around `base`, one plane.
         z: The pixels' irradiance on a scale that is linear in the noise and logarithmic above it.
@@ -67,34 +59,44 @@ def encode(x: Tensor, maps: Tensor) -> Encoding:
         return joined.reshape(joined.shape[0], joined.shape[1], height, width)
 
     def local_sum(values: Tensor) -> Tensor:
-        return blur(F.avg_pool2d(planes(*((values * own).sum(1, keepdim=True) for own in color)), 2))
+        return blur(halved(planes(*((values * own).sum(1, keepdim=True) for own in color))))
 
     floor = read.sqrt() / gain
     knee = 8 * floor.amin((1, 3), keepdim=True)
     floor, slope, x = floor / knee, shot / (gain * knee), strips(x)
-    light = (x * (1 / (gain * knee))).clamp(min=-200)
+    absent = (x < MISSING / 2).float()
+    light = ((x - MISSING * absent) * (1 / (gain * knee))).clamp(min=-200)
     level = (light - 2 * floor).relu()
     variance = (slope * level + floor * floor) / (level * level + 1)  # Of z.
     sigma = variance.sqrt()
     z = (light + (light * light + 1).sqrt()).log()  # asinh, in operations that the engines have fast.
     clipped = (x >= CLIPPED).float()
     # A clipped pixel of the lowest gain is still the best there is.
-    valid = (x > MISSING).float() - clipped * (gain >= SAME_EXPOSURE).float()
+    valid = 1 - absent - clipped * (gain >= SAME_EXPOSURE).float()
 
     weight = 1 + sigma / 0.03
-    weight = valid / (weight * weight) + 1e-6 * (x > MISSING).float() + 1e-12
-    coarse = local_sum(weight * z) / (local_sum(weight) + 1e-20)
-    base = strips(_doubled(coarse)).split(1, 1)
+    weight = valid / (weight * weight) + (1e-6 + 1e-11 - 1e-6 * absent)
+    coarse = local_sum(weight * z) / (local_sum(weight) + 1e-18)
+    base = strips(doubled(coarse)).split(1, 1)
     detail = z - (base[0] * color[0] + base[1] * color[1] + base[2] * color[2])
     shrunk = 2 * detail * valid / (1 + 4 * variance)
-    spread = (blur(F.avg_pool2d(planes((shrunk * shrunk).mean(1, keepdim=True)), 2)) + _LEAST_CONTRAST**2).sqrt()
-    contrast = strips(_doubled(spread))
+    spread = (blur(halved(planes((shrunk * shrunk).mean(1, keepdim=True)))) + _LEAST_CONTRAST**2).sqrt()
+    contrast = strips(doubled(spread))
 
     value, trust = 0.7 * shrunk / contrast, valid * contrast / (contrast + 4 * sigma)
     hue, bound = (color[0] - color[2]).expand_as(x), clipped * detail.clamp(min=-1)
     features = planes(*(value * own for own in color), value * trust, trust, hue, clipped, bound)
-    context = torch.cat([coarse / 5 - 1, 2 * (coarse - blur(coarse)) / spread, spread.log() / 2 + 0.5, spread], 1)
+    context = _context(coarse, spread)
     return Encoding(features, context, base, contrast, z, valid, color, knee)
+
+
+def _context(base: Tensor, contrast: Tensor) -> Tensor:
+    """What the encoding took away: the level, slope and curvature of the base, and the contrast and its slope."""
+    parts = [base / 5 - 1, 2 * (base - blur(base)) / contrast, contrast.log() / 2 + 0.5, contrast]
+    for axis in (2, 3):
+        before, after = neighbours(torch.cat([base, contrast], 1), axis)
+        parts.append((after - before) / contrast)
+    return torch.cat(parts, 1)
 
 
 def decode(output: Tensor, encoding: Encoding) -> Tensor:
@@ -131,7 +133,7 @@ class Body(nn.Module):
             levels = zip(widths, hidden, counts, strict=False)
             return nn.ModuleList(nn.Sequential(*(Block(w, h) for _ in range(count))) for w, h, count in levels)
 
-        self.stem, self.context = nn.Conv2d(32, widths[0], 1), nn.Conv2d(8, widths[1], 1)
+        self.stem, self.context = nn.Conv2d(32, widths[0], 1), nn.Conv2d(16, widths[1], 1)
         self.down, self.up = stacks(down), stacks(up)
         self.shrink = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairwise(widths))
         self.grow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))

@@ -1,0 +1,167 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from snaphdr import Sensor, SnaphdrError, reconstruct, simulate
+from snaphdr.methods.layout import standard_sensor
+from snaphdr.methods.model_file import load_model
+from snaphdr.methods.readout import Response
+from snaphdr.training import Recipe, train, trainer
+from snaphdr.training.export import to_tensors
+from snaphdr.training.networks import build
+from snaphdr.training.optimizer import orthogonalise
+from snaphdr.training.recipe import parse_settings
+from snaphdr.training.sensors import Camera, random_sensor
+
+
+def same_weights(a, b):
+    return all(np.array_equal(a.weights[name], b.weights[name]) for name in a.weights)
+
+
+def test_training_improves_on_held_out_scenes(scenes, tiny, tmp_path):
+    short, longer = (train(scenes, tmp_path / f"{n}", tiny.changed({"steps": n})).record for n in (1, 120))
+    assert (longer["training_scenes"], len(longer["validation_scenes"])) == (3, 1)
+    for sensor, score in longer["validation_g_cpsnr"].items():
+        assert score > short["validation_g_cpsnr"][sensor] + 1
+
+
+def test_a_killed_run_resumes_to_the_same_weights(scenes, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(trainer, "_CHECKPOINT_SECONDS", -1)
+    unbroken, steps = train(scenes, tmp_path / "a", tiny), []
+
+    def kill(done, total):
+        if done == 7:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(scenes, tmp_path / "b", tiny, progress=kill)
+    with pytest.raises(SnaphdrError, match=r"other settings \(rate\)"):
+        train(scenes, tmp_path / "b", tiny.changed({"rate": 0.002}))
+    resumed = train(scenes, tmp_path / "b", tiny, progress=lambda done, total: steps.append(done))
+    assert steps == list(range(7, 13))
+    assert same_weights(resumed, unbroken)
+    assert not same_weights(train(scenes, tmp_path / "c", tiny.changed({"seed": 1})), unbroken)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("name", ["default", "fast", "paper"])
+def test_a_bundled_graph_is_its_weights_run_by_todays_code(name, monkeypatch):
+    monkeypatch.setattr("snaphdr.training.networks.base.fast_dtype", lambda device: torch.float32)
+    model, sensor = load_model(name), standard_sensor(Sensor.load("me-cfa"))
+    network = build(Recipe().changed(model.recipe), sensor)
+    network.load_state_dict(to_tensors(model.weights))
+    scene = np.kron(2 ** np.random.default_rng(0).uniform(-7, 0, (12, 14, 3)), np.ones((8, 8, 1)))
+    mosaic, margin = simulate(scene, sensor), max(8, model.interface.multiple[0])
+    rows, columns = (np.r_[np.arange(margin) % 4, :n, n - 4 + np.arange(margin) % 4] for n in mosaic.shape)
+    x = torch.tensor(mosaic[rows][:, columns] / 255, dtype=torch.float32)
+    with torch.no_grad():
+        expected = network(x[None, None], torch.tensor(Response.of(sensor).maps(x.shape))[None])
+    expected = expected[0, :, margin:-margin, margin:-margin].permute(1, 2, 0)
+    np.testing.assert_allclose(reconstruct(mosaic, sensor, model=name), expected, rtol=2e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "recipe"), [("default", "default"), ("fast", "fast"), ("paper", "paper-small")])
+def test_a_bundled_model_was_made_by_its_committed_recipe(name, recipe):
+    model = load_model(name)
+    assert model.recipe == Recipe.load(recipe).to_dict()
+    assert model.record["steps"] == model.recipe["steps"]
+
+
+def test_a_specialist_takes_its_layout_in_any_phase_and_no_other(scenes, tmp_path, cli):
+    output = tmp_path / "mine.safetensors"
+    run = cli("train", scenes, "-o", output, "--from", "fast", "--sensor", "dual-iso", "--steps", 2, "--json")
+    assert json.loads(run.out)["start"]["steps"] == load_model("fast").record["steps"]
+    sensor = Sensor("GBRG", [[1], [15.5], [15.5], [1]], 2048, 15000)
+    result = reconstruct(simulate(np.full((20, 20, 3), 0.02), sensor), sensor, model=output)
+    np.testing.assert_allclose(result, 0.02, rtol=0.03)
+    for other in ("quad-bayer", Sensor("RGGB", [[1], [1], [4], [4]], white=255)):
+        with pytest.raises(SnaphdrError, match=r"another layout.*snaphdr train"):
+            reconstruct(np.zeros((8, 8)), other, model=output)
+
+
+def test_a_users_own_module_is_trained_and_evaluated(scenes, tmp_path, cli, monkeypatch):
+    (tmp_path / "my_net.py").write_text(
+        "import torch\n"
+        "class Net(torch.nn.Conv2d):\n"
+        "    def __init__(self, size): super().__init__(3, 3, size, padding=size // 2)\n"
+        "    def forward(self, x, color, gain, shot, read): return super().forward(color * x / gain)\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path / "elsewhere")  # Restores the path afterwards.
+    assert cli("train", scenes, "-o", "net.model", "--module", "my_net:Net", "--set", "size=5", "--steps", 3).code == 0
+    assert load_model("net.model").weights["module.weight"].shape == (3, 3, 5, 5)
+    run = cli("evaluate", scenes, "--sensor", "bayer", "--method", "net.model", "--json")
+    assert np.isfinite(json.loads(run.out)["results"][0]["mean"]["g_cpsnr"])
+    assert "name it with --module" in cli("train", scenes, "-o", "next.model", "--from", "net.model").err
+
+
+def test_two_processes_train_one_model_under_torchrun(scenes, tmp_path):
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    command += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", "-m", "snaphdr"]
+    arguments = [
+        "train",
+        scenes,
+        "--recipe",
+        "fast",
+        "--sensor",
+        "bayer",
+        "--steps",
+        "3",
+        "--set",
+        "augmentation=flips",
+    ]
+    run = subprocess.run([*command, *arguments, "-o", tmp_path / "m"], capture_output=True, text=True, timeout=300)
+    assert run.returncode == 0, run.stderr
+    together = load_model(tmp_path / "m")
+    alone = train(scenes, tmp_path / "alone", Recipe().changed(together.recipe))
+    assert together.record["processes"] == 2
+    assert not same_weights(together, alone)  # The second process's patches count.
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--set", "rate=fast"], "wrong kind"),
+        (["--set", "patch=40"], "multiple of 16"),
+        (["--set", "depth=3"], "depth"),
+        (["--set", "rate"], "NAME=VALUE"),
+        (["--steps", "0"], "steps is 0"),
+        (["--recipe", "best"], "bundled recipes"),
+        (["--recipe", "default", "--from", "fast"], "do not fit"),
+        (["--recipe", "paper", "--set", "loss_domain=log"], "loss_domain must be"),
+    ],
+)
+def test_bad_settings_get_one_line(arguments, cause, scenes, tmp_path, cli):
+    run = cli("train", scenes, "-o", tmp_path / "m", *arguments)
+    assert (run.code, run.err.count("\n"), list(tmp_path.iterdir())) == (1, 1, [])
+    assert cause in run.err
+
+
+def test_settings_are_read_as_typed():
+    changes = parse_settings(["rate = 1e-3", "correction=False", "widths=[8, 16]", "loss_domain=linear"], seed=None)
+    assert changes == {"rate": 0.001, "options": {"correction": False, "widths": [8, 16], "loss_domain": "linear"}}
+
+
+def test_the_training_camera_is_the_simulator():
+    sensor = Sensor("GRBG", [[1], [5]], 100, 1100, [[900], [1000]])
+    scene = np.random.default_rng(0).uniform(0, 0.4, (16, 16, 3)).astype("f4")
+    truth = torch.tensor(scene).permute(2, 0, 1)[None]
+    batch = Camera(sensor, 16, False, 0, "cpu")(truth * Response.of(sensor).scale ** -1, torch.tensor(False), False)
+    codes = 100 + batch.x[0, 0].numpy() * np.tile([[800], [900]], (8, 1))
+    np.testing.assert_allclose(codes, simulate(scene, sensor), atol=1e-3)
+
+
+def test_random_sensors_repeat_within_the_cameras_tile():
+    rng = np.random.default_rng(0)
+    assert all(24 % side == 0 for _ in range(300) for side in random_sensor(rng).period)
+
+
+@pytest.mark.parametrize("shape", [(2, 16, 40), (2, 40, 16)])
+def test_muon_steps_are_near_the_polar_factor(shape):
+    matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
+    assert torch.linalg.matrix_norm(orthogonalise(matrices) - left @ right, 2).max() < 0.35
