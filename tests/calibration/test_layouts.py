@@ -115,7 +115,7 @@ def test_a_quad_frame_that_declares_bayer_is_refused_until_its_colours_are_given
 
 
 def test_colours_are_never_guessed(scene, shoot):
-    with pytest.raises(CalibrationError, match="frame.png.*--colors"):
+    with pytest.raises(CalibrationError, match=r"frame.png.*--colors"):
         calibrate(Capture(shoot(scene, "bayer").mosaic, "frame.png", white=65535))
 
 

@@ -6,6 +6,7 @@ import pytest
 from snaphdr import Sensor, simulate
 from snaphdr.calibration import Calibration, calibrate
 from snaphdr.capture import Capture
+from snaphdr.errors import CalibrationError
 from snaphdr.sensor import PRESETS, spread
 
 
@@ -125,3 +126,11 @@ def test_the_report_gives_noise_in_codes_and_range_in_stops():
     low, high = report["exposures"]
     assert (low["read_noise"], low["shot_noise"], high["ev"], high["share"]) == (4, 0.5, 4, 0.5)
     assert (low["dynamic_range"], report["dynamic_range"]) == pytest.approx((10, 14), abs=0.01)
+
+
+@pytest.mark.parametrize("light", [0.001, 0.03])
+def test_an_unstated_black_level_that_cannot_be_measured_is_asked_for(trials, dual_iso, light):
+    capture = Capture(simulate(np.full((96, 96, 3), light), dual_iso), white=65535)
+    with pytest.raises(CalibrationError, match="--black"):
+        calibrate(capture, colors="RGGB")
+    assert trials.gain_error(calibrate(capture, colors="RGGB", black=2048).sensor, dual_iso) < 0.05

@@ -5,6 +5,7 @@ import pytest
 
 from snaphdr import Sensor, simulate
 from snaphdr.calibration import correct_stripes, find_defects
+from snaphdr.pipeline.demo_scene import draw_scene
 from snaphdr.sensor import PRESETS
 
 
@@ -89,3 +90,10 @@ def test_masked_pixels_give_the_row_offsets(scene, shoot, dual_iso):
     result = correct_stripes(replace(capture, mosaic=capture.mosaic + offsets, masked=masked), dual_iso)
     assert np.std(result - capture.mosaic) < 1.3
     assert np.array_equal(result, result.round())
+
+
+@pytest.mark.parametrize("preset", ["bayer", "dual-iso", "quad-bayer"])
+def test_brick_courses_and_ripples_are_not_stripes(shoot, preset):
+    for seed, shape in enumerate([(192, 288), (192, 288), (256, 384)]):
+        capture = shoot(0.9 * draw_scene(*shape), preset, seed)
+        assert correct_stripes(capture, Sensor.load(preset)) is capture.mosaic

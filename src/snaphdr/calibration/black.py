@@ -1,6 +1,7 @@
 """Black levels, from masked pixels or from the point where two exposures meet."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,8 +15,17 @@ from snaphdr.sensor import spread
 _MASKED_ROWS = 1024
 
 
-def masked_levels(capture: Capture, sample: Sample) -> tuple[Floats, Floats] | None:
-    """4x4 tiles of the mean and the variance of the masked pixels, or None where they are absent or not really dark."""
+@dataclass(frozen=True, eq=False)
+class Masked:
+    """4x4 tiles of the mean and the variance of the masked pixels, from `count` pixels at each place."""
+
+    mean: Floats
+    variance: Floats
+    count: int
+
+
+def masked_levels(capture: Capture, sample: Sample) -> Masked | None:
+    """What the masked pixels show, or None where they are absent or not really dark."""
     if capture.masked is None or min(capture.masked.shape) < PERIOD or capture.masked.size < 1024:
         return None
     rows, columns = (n // PERIOD for n in capture.masked.shape)
@@ -31,7 +41,7 @@ def masked_levels(capture: Capture, sample: Sample) -> tuple[Floats, Floats] | N
         return None
     if noise == 0 and capture.black is not None and np.ptp(sample.codes) > 0:
         return None
-    return mean, variance
+    return Masked(mean, variance, codes.shape[2])
 
 
 def per_exposure(tile: Floats, layout: Indices) -> Floats:
@@ -39,22 +49,22 @@ def per_exposure(tile: Floats, layout: Indices) -> Floats:
     return np.bincount(layout.ravel(), tile.ravel()) / np.bincount(layout.ravel())
 
 
-def pooled_black(mean: Floats, variance: Floats, layout: Indices, count: int) -> Floats:
-    """One black level for each exposure from `count` masked pixels, unless the places within it really differ."""
-    error = np.sqrt(variance * PERIOD**2 / min(count, 64 * _MASKED_ROWS))
-    for pooled in (
-        np.full(mean.shape, np.average(mean, weights=1 / (variance + 1e-12))),
-        per_exposure(mean, layout)[layout],
-    ):
+def pooled_black(masked: Masked, layout: Indices) -> Floats:
+    """One black level for all, or else one for each exposure, unless the places within it really differ."""
+    mean, variance = masked.mean, masked.variance
+    error = np.sqrt(variance / masked.count)
+    for_all = np.full(mean.shape, np.average(mean, weights=1 / (variance + 1e-12)))
+    for pooled in (for_all, per_exposure(mean, layout)[layout]):
         if (np.abs(mean - pooled) <= np.maximum(4 * error, 0.15 * np.sqrt(variance))).all():
             return pooled
     return mean
 
 
-def common_offset(windows: Windows) -> float:
-    """How far the true black level lies above the one that `windows` assumed, or 0 where the frame cannot tell.
+def common_offset(windows: Windows) -> float | None:
+    """How far the true black level lies above the one that `windows` assumed, or 0 where that is not sure.
 
     It needs no layout: any more exposed half of a colour's pixels and the other half agree only in the dark.
+    None if the frame has no such halves, or too narrow a range of light.
     """
     brightness, found = windows.views.level.mean(1), []
     for color in range(3):
@@ -64,7 +74,7 @@ def common_offset(windows: Windows) -> float:
             slope, intercept, error = line
             found.append((intercept / (1 - slope), error / (1 - slope)))
     if not found:
-        return 0.0
+        return None
     offsets, errors = np.array(found).T
     offset = float(np.average(offsets, weights=errors**-2))
     darkest = np.quantile(windows.views.level, 0.01, axis=1).min()
@@ -119,11 +129,15 @@ def _fit_line(dark: Views, bright: Views, windows: Windows) -> tuple[float, floa
         drift = max(0.01, drift_of(residual / signal, variance / signal**2))
         variance = variance + (drift * signal) ** 2
         weight = 1 / (variance + residual**2 / 6)
-        (slope, intercept), covariance = np.polyfit(x, y, 1, w=np.sqrt(weight), cov="unscaled")
+        centre = np.average(x, weights=weight)
+        leverage = (weight * (x - centre) ** 2).sum()
+        slope = (weight * (x - centre) * y).sum() / leverage
+        intercept = np.average(y, weights=weight) - slope * centre
     # Beyond chance: a ratio that drifts with the light, noise in `bright` itself, and rounding where there is no noise.
     rounding = 0.6 if np.median(dark.variance) < 0.15 * windows.step**2 else 0.15
-    systematic = 4 * drift * np.quantile(signal, 0.1) + rounding * windows.step
-    systematic += 0.4 * slope * math.sqrt(np.median(bright.variance[near]))
-    return (
-        (float(slope), float(intercept), float(6 * math.sqrt(covariance[1, 1]) + systematic)) if slope < 0.8 else None
+    systematic = (
+        4 * drift * max(np.quantile(signal, 0.1), np.quantile(y, 0.1) * (drift > 0.04)) + rounding * windows.step
     )
+    systematic += 0.4 * slope * math.sqrt(np.median(bright.variance[near]))
+    error = 6 * math.sqrt(1 / weight.sum() + centre**2 / leverage) + systematic
+    return (float(slope), float(intercept), float(error)) if slope < 0.8 else None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from snaphdr.calibration.sampling import Floats, Sample
+from snaphdr.calibration.sampling import PERIOD, Floats, Sample
 from snaphdr.calibration.windows import Survey
 
 
@@ -15,7 +15,8 @@ def surveys(sample: Sample, clip: Floats, span: float) -> Iterator[Survey]:
     # Leaving out the top tenth of each bright group costs little, and is safe from any kind of clipping.
     cautious = np.where(top - floor >= (top.max() - floor) / 2, top - 0.1 * (top - floor), np.inf)
     yield Survey(sample, np.minimum(cautious, clip), span)
-    yield Survey(sample, np.minimum(cautious, clip), span, taps=2)
+    dense = len(np.unique(sample.groups)) == PERIOD**2  # Else a group has only some of the pixels at its place.
+    yield Survey(sample, np.minimum(cautious, clip), span, taps=2 if dense else 3)
 
     # But in a flat field it leaves nothing. There the clipped groups are those that have lost their noise.
     scatter = high - middle

@@ -1,7 +1,6 @@
 """One calibration from those of several frames."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -26,7 +25,7 @@ def combine(calibrations: Sequence[Calibration]) -> Calibration:
     """The median of each value over the frames that measured it, and the lowest clip level. All share one phase."""
     first = calibrations[0]
     shape = tuple(np.lcm.reduce([each.sensor.period for each in calibrations]))
-    tiles, sources = {}, dict(first.sources)
+    tiles, sources = {name: getattr(first.sensor, name) for name in TILE_FIELDS}, dict(first.sources)
     for name in TILE_FIELDS:
         measured = [each for each in calibrations if each.sources[name] == "measured"]
         if measured:
@@ -35,4 +34,4 @@ def combine(calibrations: Sequence[Calibration]) -> Calibration:
             sources[name] = "measured"
     # Frames word the same finding with slightly different numbers, so one note of each kind is kept.
     notes = {note[:12]: note for each in reversed(calibrations) for note in each.notes}
-    return Calibration(replace(first.sensor, **tiles), sources, tuple(notes.values()))
+    return Calibration(Sensor(first.sensor.colors, **tiles), sources, tuple(notes.values()))

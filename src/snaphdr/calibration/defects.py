@@ -5,6 +5,7 @@ nothing had happened. Light cannot do that: a lens spreads even a star over its 
 """
 
 import itertools
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -29,12 +30,12 @@ Singles = NDArray[np.float32]
 class _Cell:
     """One period of a sensor, in codes. `peers` is (h, w, 8, 2): steps to the nearest pixels of the same kind."""
 
+    peers: Indices
     gain: Singles
     black: Singles
     top: Singles
     shot: Singles
     read: Singles
-    peers: Indices
 
 
 def find_defects(mosaic: Mosaic, sensor: Sensor) -> Mask:
@@ -62,7 +63,7 @@ def find_defects(mosaic: Mosaic, sensor: Sensor) -> Mask:
 def _describe(sensor: Sensor) -> _Cell:
     gain, black, period = sensor.cell("gains"), sensor.cell("black"), sensor.period
     span, kinds = sensor.cell("white") - black, np.unique(gain, return_inverse=True)[1] * 3 + sensor.cell("channels")
-    steps = sorted(itertools.product(range(-12, 13), repeat=2), key=lambda step: np.hypot(*step))[1:]
+    steps = sorted(itertools.product(range(-12, 13), repeat=2), key=lambda step: math.hypot(*step))[1:]
     peers, count = np.zeros((*period, _PEERS, 2), np.int64), np.zeros(period, np.int64)
     for step in [*steps, *(_TOUCHING * period)]:
         if (take := (spread(kinds, period, (step[0], step[1])) == kinds) & (count < _PEERS)).any():
@@ -73,7 +74,7 @@ def _describe(sensor: Sensor) -> _Cell:
     step_size = 1 if sensor.white.max() > 1 else span / 4095
     read = sensor.cell("read_variance") * span**2 + step_size**2 / 2
     tiles = gain, black, 0.99 * (sensor.cell("clip") - black), sensor.cell("shot_variance") * span, read
-    return _Cell(*(np.asarray(tile, np.float32) for tile in tiles), peers)  # type: ignore[call-arg]
+    return _Cell(peers, *(np.asarray(tile, np.float32) for tile in tiles))
 
 
 def _suspects(mosaic: Mosaic, top: int, period: tuple[int, int], black: Singles, margin: Singles) -> Indices:
@@ -108,7 +109,7 @@ def _with_peers(
 
 
 def _levels(mosaic: Mosaic, cell: _Cell, y: Indices, x: Indices) -> Singles:
-    """Past the border, the pixel two periods further in stands in, which is of the same kind and not the pixel itself."""
+    """Levels above black. Past the border, a pixel of the same kind further inside stands in."""
     inside = []
     for index, size, period in zip((y, x), mosaic.shape, cell.gain.shape, strict=True):
         jump = period * -(-13 // period) * 2

@@ -1,8 +1,8 @@
 """The order of trust: what the user gives, then what the frames show, then what their files state."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -67,14 +67,14 @@ def align(capture: Capture, sensor: Sensor) -> Sensor:
     """
     sample = take_sample(capture.mosaic, sensor.channels, sensor.period, count=PATCHES // 4)
     aligned = best_phase(sample, sensor)
-    if reason := gains_contradiction(sample, aligned):
+    if reason := levels_contradiction(capture, sample, aligned) or gains_contradiction(sample, aligned):
         raise CalibrationError(
             f"{capture.name}: this frame does not fit the clip's sensor: {reason}. Reconstruct it on its own."
         )
     return aligned
 
 
-def _override(sensor: Sensor, given: dict) -> Sensor:
+def _override(sensor: Sensor, given: dict[str, Any]) -> Sensor:
     follows_white = "white" in given and np.array_equal(sensor.cell("clip"), sensor.cell("white"))
     return replace(sensor, **given, **({"clip": given["white"]} if follows_white else {})) if given else sensor
 
@@ -102,7 +102,11 @@ def _check_given(frames: list[Capture], sensor: Sensor, *, trust_colors: bool) -
                 and (other := best_phase(sample, own)) != own
                 and not gains_contradiction(sample, other)
             )
-            fix = f"Its exposures fit at another phase, gains = {other.to_dict()['gains']}. " if moved else ""
+            fix = (
+                f"Its exposures fit at another phase, gains = {other.to_dict()['gains']}, which --clip finds. "
+                if moved
+                else ""
+            )
             raise CalibrationError(
                 f"{frame.name}: the frame contradicts the given sensor: {reason}. {fix}"
                 "Correct the sensor, or leave it out to have it measured."
@@ -112,7 +116,7 @@ def _check_given(frames: list[Capture], sensor: Sensor, *, trust_colors: bool) -
     return _join(frames, results)
 
 
-def _measure_all(frames: list[Capture], given: dict) -> Calibration:
+def _measure_all(frames: list[Capture], given: dict[str, Any]) -> Calibration:
     patches = max(PATCHES // 2, PATCHES // len(frames))
     told, results, failures = [], [], []
     for frame in frames:
@@ -145,9 +149,9 @@ def _join(frames: list[Capture], results: list[Calibration]) -> Calibration:
     return combine(aligned) if len(aligned) > 1 else first
 
 
-def _stated(capture: Capture, given: dict) -> Calibration:
+def _stated(capture: Capture, given: dict[str, Any]) -> Calibration:
     """What is known before measuring."""
-    values = {
+    values: dict[str, Any] = {
         "colors": capture.colors,
         "black": capture.black,
         "white": capture.white if capture.white_stated else None,
@@ -161,13 +165,8 @@ def _stated(capture: Capture, given: dict) -> Calibration:
             f"{capture.name}: the file states no colour pattern, and pixels alone cannot tell red from blue. "
             "Give --colors, such as RGGB or quad-RGGB, or a sensor file with --sensor."
         )
-    notes = []
     if values["white"] is None:
         values["white"] = capture.white
-        # Floats have no range of their own: 1.0 serves unless they hold codes.
-        if capture.mosaic.dtype.kind == "f" and (top := float(capture.mosaic.max())) > 16 * capture.white:
-            values["white"] = 2.0 ** max(16, math.ceil(math.log2(top + 1))) - 1
-            notes.append(f"The values are codes, so white is taken as {values['white']:g}. Give --white to set it.")
     sources["clip"] = sources["white"] if sources["white"] == "file" else "assumed"
     try:
         sensor = Sensor(
@@ -175,4 +174,4 @@ def _stated(capture: Capture, given: dict) -> Calibration:
         )
     except InputError as error:
         raise InputError(f"{capture.name}: {error}") from None
-    return Calibration(sensor, sources, tuple(notes))
+    return Calibration(sensor, sources)

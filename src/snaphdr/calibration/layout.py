@@ -61,12 +61,12 @@ def find_layout(windows: Windows) -> Indices:
     seen = _Evidence(windows.places[known], windows.colors[known], stops[known], errors[known])
     whole_colors = known[np.isin(windows.colors, seen.colors)].all()
     spreads = np.array([np.ptp(seen.stops[seen.colors == color]) for color in seen.colors])
-    if (spreads < np.maximum(_ORDINARY, 4 * seen.errors)).all() and whole_colors:
-        if not _equally_bright(windows):
+    if (spreads < np.maximum(_ORDINARY, 4 * seen.errors)).all():
+        if not (whole_colors and _equally_bright(windows)):
             raise UndecidedError(_what_is_missing(windows))
         return ordinary
     ratio = widest_ratio(windows, stops)
-    if ratio is None or ratio.stops < _ORDINARY / 2:
+    if ratio is None or ratio.stops < _ORDINARY * 0.8:
         raise UndecidedError(_what_is_missing(windows))
     if ratio.equality > 0.1 and whole_colors:
         return ordinary  # A gain would leave no window unmarked, so this is texture.
@@ -78,17 +78,15 @@ def find_layout(windows: Windows) -> Indices:
         raise UndecidedError(misfit if known.all() else _what_is_missing(windows))
     same = seen.same(seen.errors.min())
     distinct = list({_numbers(tile, same).tobytes(): tile for tile in candidates}.values())
-    return _numbers(_least_cast(distinct, windows), same).reshape(PERIOD, PERIOD)
+    layout = _numbers(_least_cast(distinct, windows), same)
+    if not _explains_brightness(layout[windows.places], windows):
+        raise UndecidedError(_what_is_missing(windows))
+    return layout.reshape(PERIOD, PERIOD)
 
 
 def _what_is_missing(windows: Windows) -> str:
     lost = ~windows.views.usable & (windows.views.level > windows.lit)
     return "too much of it is clipped" if lost.mean(1).max() > 0.5 else "it is too dark"
-
-
-def _brightness(windows: Windows) -> Floats:
-    """For each group, a figure in stops that rises with its gain even where it is clipped or faint."""
-    return np.log2(np.maximum(windows.views.level, 0) + windows.lit).mean(1)
 
 
 def _completed(seen: _Evidence, windows: Windows) -> _Evidence:
@@ -106,7 +104,7 @@ def _completed(seen: _Evidence, windows: Windows) -> _Evidence:
     numbers = _numbers(model, seen.same(np.nanmin(errors)))
     levels = np.bincount(numbers, model) / np.bincount(numbers)
     for own in (windows.colors == color for color in range(3) if color not in whole):
-        brightness = _brightness(windows)[own]
+        brightness = windows.brightness[own]
         ranks = _numbers(brightness, max(np.ptp(brightness) / 8, 0.02))
         if not 0 < ranks.max() == len(levels) - 1:
             return seen
@@ -114,9 +112,16 @@ def _completed(seen: _Evidence, windows: Windows) -> _Evidence:
     return _Evidence(windows.places, windows.colors, stops, errors)
 
 
+def _explains_brightness(numbers: Indices, windows: Windows) -> bool:
+    """Whether the groups of each exposure and colour are alike, those that could not be measured included."""
+    brightness, kinds = windows.brightness, 3 * numbers + windows.colors
+    widest = max(np.ptp(brightness[windows.colors == color]) for color in range(3))
+    return bool(numbers.any()) and all(np.ptp(brightness[kinds == kind]) < 0.4 * widest for kind in np.unique(kinds))
+
+
 def _equally_bright(windows: Windows) -> bool:
     """A last look at all windows, clipped and faint ones too, before a frame is called ordinary."""
-    brightness = _brightness(windows)
+    brightness = windows.brightness
     unlit = ~(windows.views.usable & (windows.views.level > windows.lit)).any(1)
     return all(np.ptp(brightness[windows.colors == color]) < _ORDINARY for color in windows.colors[unlit])
 
@@ -128,7 +133,7 @@ def _fit(arrangement: Indices, seen: _Evidence) -> tuple[float, Floats]:
     weights = 1 / (seen.errors + 0.02)
     values, _, rank, _ = np.linalg.lstsq(design * weights[:, None], seen.stops * weights)
     misfit = np.abs(design @ values - seen.stops) / seen.tolerance
-    return float(misfit.max()) if rank == design.shape[1] - 1 else np.inf, values[arrangement]
+    return float(misfit.max()) if rank == design.shape[1] - 1 else np.inf, values[arrangement].astype(float)
 
 
 def _regular(seen: _Evidence) -> list[Floats]:
@@ -178,7 +183,7 @@ def _least_cast(candidates: list[Floats], windows: Windows) -> Floats:
     """Where a colour sees only some exposures, several layouts fit. Take one only if the others need an absurd cast."""
     if len(candidates) == 1:
         return candidates[0]
-    views = windows.views[:, windows.views.usable.all(0)]  # type: ignore[index]
+    views = windows.views[:, windows.views.usable.all(0)]
     if views.level.size and (brightness := views.level.mean(1)).min() > 0:
         casts = []
         for tile in candidates:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from snaphdr.calibration.black import (
+    Masked,
     add_tiles,
     common_offset,
     exposure_offsets,
@@ -13,16 +14,16 @@ from snaphdr.calibration.black import (
     per_exposure,
     pooled_black,
 )
-from snaphdr.calibration.clipping import measure_clip
 from snaphdr.calibration.ceilings import surveys
-from snaphdr.calibration.shoulder import below_shoulder
+from snaphdr.calibration.clipping import measure_clip
 from snaphdr.calibration.layout import UndecidedError, find_layout
 from snaphdr.calibration.noise import measure_noise
-from snaphdr.calibration.plausibility import check_colors, check_not_blank, check_other_periods
+from snaphdr.calibration.plausibility import check_colors, check_no_pedestal, check_not_blank, check_other_periods
 from snaphdr.calibration.ratios import chain_stops
 from snaphdr.calibration.report import Calibration, Source
 from snaphdr.calibration.sampling import Floats, Indices, Sample, take_sample
-from snaphdr.calibration.windows import SMALLEST_FRAME, Survey
+from snaphdr.calibration.shoulder import below_shoulder
+from snaphdr.calibration.windows import SMALLEST_FRAME, Survey, Windows
 from snaphdr.capture import Capture
 from snaphdr.sensor import reduce_tile
 
@@ -52,55 +53,62 @@ def measure(capture: Capture, stated: Calibration, patches: int) -> Calibration:
 
 def _measure(capture: Capture, stated: Calibration, survey: Survey) -> Calibration:
     sensor, sources, notes = stated.sensor, dict(stated.sources), list(stated.notes)
-    sample, ceiling, span = survey.sample, survey.ceiling, survey.span
-    masked = masked_levels(capture, sample)
-    from_mask = masked is not None and sources["black"] != "given"
-    from_frame = masked is None and sources["black"] != "given"
-
-    black = masked[0] if masked and from_mask else sensor.black
-    windows = survey.windows(black)
-    offset = common_offset(windows) if from_frame else 0.0
-    if offset:
-        black = black + offset
-        windows = survey.windows(black)
-    if sources["colors"] != "given":
-        check_colors(windows, sensor)
-    layout = find_layout(windows)
-
-    if masked and from_mask:
-        black = pooled_black(*masked, layout, capture.masked.size if capture.masked is not None else 0)
-    elif from_frame and layout.any():
-        black = _settle_black(survey, layout, stated, offset)
-    elif from_frame:
-        black = sensor.black
-    windows = survey.windows(black)
-    gains = np.ones(1)
-    if layout.any():
-        stops, error = chain_stops(
-            [windows.pooled(layout.flat[windows.places] == n) for n in np.unique(layout)], windows
-        )
-        if error > 0.12 or not (np.diff(stops) > 0).all():
-            raise UndecidedError("too little of it is well exposed at every gain")
-        gains = _rounded(2**stops, 4)
-    else:
-        notes.append("This is an ordinary frame with a single exposure.")
+    sample, masked = survey.sample, masked_levels(capture, survey.sample)
+    layout, black = _layout_and_black(survey, stated, masked)
+    gains = _gains(survey.windows(black), layout) if layout.any() else np.ones(1)
     sources["gains"] = "measured"
-
-    if not np.array_equal(black, sensor.black):
+    if not layout.any():
+        notes.append("This is an ordinary frame with a single exposure.")
+    if black is not sensor.black:
         black, sources["black"] = np.round(black, math.ceil(-math.log10(sample.step)) + 2), "measured"
         if stated.sources["black"] == "file" and abs(black.mean() - sensor.black.mean()) > 2 * sample.step:
             notes.append(f"The file states a black level of {sensor.black.mean():g}; it is {black.mean():.5g}.")
     sensor = replace(sensor, gains=reduce_tile(gains[layout]), black=reduce_tile(black))
     check_other_periods(capture.mosaic, sample, sensor)
 
-    dark = per_exposure(masked[1], layout) if masked else None
-    if noise := measure_noise(sample, black, ceiling, layout, gains, dark):
-        # Reconstruction adds the rounding of whole codes itself, but does not know of coarser steps.
-        shot, read = noise[0] / span, (noise[1] + max(sample.step**2 - (span > 1), 0) / 12 * _coarse(sample)) / span**2
-        shot, read = (reduce_tile(_rounded(np.minimum(part, 1), 3)[layout]) for part in (shot, read))
+    dark = per_exposure(masked.variance, layout) if masked else None
+    if noise := measure_noise(sample, black, survey.ceiling, layout, gains, dark):
+        # Reconstruction allows for rounding to whole codes, but not for the coarser steps of shifted or scaled data.
+        rounding = (sample.step**2 - (sample.step >= 1)) / 12 * (sample.step > survey.span / 30000)
+        variances = noise[0] / survey.span, (noise[1] + rounding) / survey.span**2
+        shot, read = (reduce_tile(_rounded(np.minimum(variance, 1), 3)[layout]) for variance in variances)
         sensor = replace(sensor, shot_variance=shot, read_variance=read)
         sources["shot_variance"] = sources["read_variance"] = "measured"
     return with_measured_clip(Calibration(sensor, sources, tuple(notes)), sample, layout)
+
+
+def _layout_and_black(survey: Survey, stated: Calibration, masked: Masked | None) -> tuple[Indices, Floats]:
+    """Each needs the other: a rough black level gives the layout, and that gives one level for each exposure."""
+    black, origin = stated.sensor.black, stated.sources["black"]
+    windows, offset = survey.windows(masked.mean if masked and origin != "given" else black), None
+    if not masked and origin != "given" and (offset := common_offset(windows)):
+        windows = survey.windows(black + offset)
+    if stated.sources["colors"] != "given":
+        check_colors(windows, stated.sensor)
+    layout = find_layout(windows)
+    if origin == "given":
+        return layout, black
+    if masked:
+        return layout, pooled_black(masked, layout)
+    if origin == "assumed" and offset is None:
+        check_no_pedestal(survey.sample, windows, layout)
+    if not layout.any():
+        return layout, black
+    # The frame shows only that the exposures disagree in the dark, not which one is wrong. A stated level is kept for
+    # the lowest where small offsets of the others explain it.
+    if origin == "file":
+        offsets = exposure_offsets(survey.windows(black), layout)
+        if 0 < np.abs(offsets).max() < _LARGEST_OFFSET * survey.span:
+            return layout, add_tiles(black, offsets[layout])
+    return layout, black + offset if offset else black
+
+
+def _gains(windows: Windows, layout: Indices) -> Floats:
+    exposures = [windows.pooled(layout.flat[windows.places] == number) for number in np.unique(layout)]
+    stops, error = chain_stops(exposures, windows)
+    if error > 0.12 or not (np.diff(stops) > 0).all():
+        raise UndecidedError("too little of it is well exposed at every gain")
+    return _rounded(2**stops, 4)
 
 
 def with_measured_clip(calibration: Calibration, sample: Sample, layout: Indices | None = None) -> Calibration:
@@ -124,27 +132,6 @@ def with_measured_clip(calibration: Calibration, sample: Sample, layout: Indices
     clip = np.floor(clip) if sample.step >= 1 else clip
     sources: dict[str, Source] = {**calibration.sources, "clip": "measured"}
     return Calibration(replace(sensor, clip=reduce_tile(clip)), sources, notes)
-
-
-def _settle_black(survey: Survey, layout: Indices, stated: Calibration, offset: float) -> Floats:
-    """Black levels at which the exposures agree in the dark.
-
-    The frame shows only that they disagree, not which one is wrong. A stated level is kept for the lowest exposure
-    where small offsets of the others explain the disagreement; else all move by `offset`.
-    """
-    black, span = stated.sensor.black, survey.span
-    offsets = exposure_offsets(survey.windows(black), layout)
-    if (
-        stated.sources["black"] == "file"
-        and np.abs(offsets).max() < _LARGEST_OFFSET * span
-        and (offsets.any() or not offset)
-    ):
-        return add_tiles(black, offsets[layout]) if offsets.any() else black
-    return black + offset
-
-
-def _coarse(sample: Sample) -> bool:
-    return sample.step > 1 or 2 / 65535 < sample.step < 1
 
 
 def _rounded(values: Floats, digits: int) -> Floats:

@@ -4,12 +4,13 @@ Texture only ever adds variance, so the noise is the lower edge of variance agai
 """
 
 import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from snaphdr.calibration.noise_model import fit_noise
-from snaphdr.calibration.sampling import Floats, Indices, Mask, Sample
+from snaphdr.calibration.sampling import Floats, Indices, Mask, Sample, product
 
 _BLOCK = 16
 _REACH = 12
@@ -60,7 +61,7 @@ def _rectangles(kinds: Indices) -> tuple[Indices, Indices, Indices, Indices]:
     """For each pixel, the flat indices of the smallest rectangle that starts there and has its kind at all corners."""
     height, width = kinds.shape
     down, right = np.zeros((2, height, width), np.int64)
-    for dy, dx in sorted(itertools.product(range(2, _REACH + 1), repeat=2), key=lambda step: -np.hypot(*step)):
+    for dy, dx in sorted(itertools.product(range(2, _REACH + 1), repeat=2), key=lambda step: -math.hypot(*step)):
         own = kinds[:-dy, :-dx]
         fits = (own == kinds[dy:, :-dx]) & (own == kinds[:-dy, dx:]) & (own == kinds[dy:, dx:])
         down[:-dy, :-dx][fits], right[:-dy, :-dx][fits] = dy * width, dx
@@ -97,12 +98,13 @@ def _measure_blocks(sample: Sample, black: Floats, ceiling: Floats, exposures: I
     return _Blocks(level, variance, likeness, usable, kind // 3, block, counts / 2.25 + 1)
 
 
-def _surroundings(pixels: Floats, kinds: Indices, step: float) -> Floats:
+def _surroundings(pixels: np.ndarray, kinds: Indices, step: float) -> np.ndarray:
     """For (pixels, patches) levels, the relative brightness of the four pixels that touch each, whatever their kind."""
     logs = np.log(np.maximum(pixels, 0) + np.float32(4 * step))
-    known, members = ~np.isnan(logs), np.eye(kinds.max() + 1, dtype=np.float32)[kinds.ravel()]
+    known = ~np.isnan(logs)
     logs[~known] = 0
-    logs -= (members.T @ logs / np.maximum(members.T @ known, 1))[kinds.ravel()]
+    for own in (kinds.ravel() == kind for kind in np.unique(kinds)):
+        logs[own] -= logs[own].sum(0) / np.maximum(known[own].sum(0), 1)
     logs = np.pad((logs * known).reshape(*kinds.shape, -1), ((1, 1), (1, 1), (0, 0)))
     return (logs[:-2, 1:-1] + logs[2:, 1:-1] + logs[1:-1, :-2] + logs[1:-1, 2:]).reshape(pixels.shape)
 
@@ -121,7 +123,7 @@ def _roughness_around(blocks: _Blocks, step: float) -> Floats:
             bins, logs = _level_bins(blocks.level[use], step), np.log(blocks.variance[use] + step**2 / 12)
             own[use] = logs - (np.bincount(bins, logs) / np.maximum(np.bincount(bins), 1))[bins]
     others = (blocks.block == blocks.block[:, None]) & ~np.eye(len(blocks.block), dtype=bool)
-    return (own @ others) / np.maximum(blocks.usable @ others.astype(float), 1)
+    return product(own, others) / np.maximum(product(blocks.usable, others), 1)
 
 
 def _lower_edge(blocks: _Blocks, roughness: Floats, number: int, step: float) -> Floats:

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -20,7 +19,7 @@ def phases(sensor: Sensor) -> Iterator[Sensor]:
         gains = spread(tile, sensor.period, (origin[0], origin[1]))
         if gains.tobytes() not in seen:
             seen.add(gains.tobytes())
-            yield replace(sensor, **{name: _follow(sensor, name, gains) for name in TILE_FIELDS})
+            yield Sensor(sensor.colors, **{name: _follow(sensor, name, gains) for name in TILE_FIELDS})
 
 
 def _follow(sensor: Sensor, name: str, gains: np.ndarray) -> np.ndarray:
@@ -44,7 +43,7 @@ def best_phase(sample: Sample, sensor: Sensor) -> Sensor:
     for color in np.unique(sample.channels):
         own = sample.channels.ravel() == color
         patterns[:, own] -= patterns[:, own].mean(1, keepdims=True)
-    scores = light @ patterns.T
+    scores = np.einsum("np,cp->nc", light, patterns)
     best = int(scores.sum(0).argmax())
     lead, change = scores[:, best] - scores[:, 0], patterns[best] - patterns[0]
     error = lead.std() * np.sqrt(len(lead)) if len(lead) >= 4 else light.std() * np.linalg.norm(change) * 2

@@ -4,7 +4,7 @@ import numpy as np
 
 from snaphdr.calibration.layout import UndecidedError
 from snaphdr.calibration.report import Calibration
-from snaphdr.calibration.sampling import PERIOD, Floats, Sample
+from snaphdr.calibration.sampling import PERIOD, Floats, Indices, Sample
 from snaphdr.calibration.windows import Windows
 from snaphdr.capture import Mosaic
 from snaphdr.sensor import Sensor
@@ -29,6 +29,15 @@ def check_not_blank(sample: Sample, stated: Calibration) -> None:
         raise UndecidedError("too much of it is clipped")
     if stated.sources["black"] == "assumed" and noise < 0.1 * (patch_means.mean() - black):
         raise UndecidedError("it is all dark or all clipped")
+
+
+def check_no_pedestal(sample: Sample, windows: Windows, layout: Indices) -> None:
+    """With no black level stated or measured, refuse a patterned frame whose darkest codes are far from 0."""
+    lowest, middle, top = np.quantile(sample.codes[::2], [0.001, 0.5, 0.999])
+    medians = np.median(windows.views.level, axis=1)
+    uneven = all(np.ptp(medians[windows.colors == color]) > 0.03 * middle for color in range(3))
+    if lowest > (0.02 * top + 2 * sample.step if layout.any() else 0.5 * middle if uneven else np.inf):
+        raise UndecidedError("its ratios depend on a black level that it does not show (--black gives one)")
 
 
 def check_colors(windows: Windows, sensor: Sensor) -> None:

@@ -26,6 +26,7 @@ class Ratio:
         agreement: The weighted share of windows that show at least half of it. A gain is everywhere; texture is not.
         equality: The weighted share of windows in which the two sets are equal instead.
         variety: The stops over which the light varies between windows.
+        count: How many windows of equal weight it is worth.
     """
 
     stops: float
@@ -34,6 +35,7 @@ class Ratio:
     agreement: float
     equality: float
     variety: float
+    count: float
 
 
 def fit_ratio(dark: Views, bright: Views, windows: Windows) -> Ratio | None:
@@ -69,15 +71,17 @@ def fit_ratio(dark: Views, bright: Views, windows: Windows) -> Ratio | None:
             return None
     # Windows overlap and neighbours are alike, hence the 2. Rounding averages out only over many distinct codes.
     low, high = np.quantile(light, [0.05, 0.95])
-    rounding = (
-        0.3 * windows.step / np.average(light, weights=weight) / math.sqrt(1 + slope * (high - low) / windows.step)
-    )
+    distinct = 1 + slope * (high - low) / windows.step
+    rounding = 0.3 * windows.step / np.average(light, weights=weight) / math.sqrt(distinct)
     quiet = np.median(dark.variance) < 0.1 * windows.step**2
     error = math.hypot(2 * scale / math.sqrt(weight.sum()), rounding * quiet) / slope / math.log(2)
     stops = -math.log2(slope)
     part = np.log2(np.maximum(bright.level, 1e-9) / np.maximum(dark.level, 1e-9)) / (stops or 1)
-    agreement, equality = (float(np.average(chosen, weights=weight)) for chosen in (part > 0.5, np.abs(part) < 0.15))
-    return Ratio(stops, error, drift / math.log(2), agreement, equality, math.log2(high / max(low, 1e-9)))
+    equal = (np.abs(part) < 0.15) & (np.sqrt(variance) < 0.15 * abs(stops) * max(slope, 0.3))
+    equal &= equal.sum() >= 20
+    agreement, equality = (float(np.average(chosen, weights=weight)) for chosen in (part > 0.5, equal))
+    variety, count = math.log2(high / max(low, 1e-9)), float(weight.sum() ** 2 / (weight**2).sum())
+    return Ratio(stops, float(error), drift / math.log(2), agreement, equality, variety, count)
 
 
 def drift_of(residual: Floats, variance: Floats) -> float:
@@ -118,7 +122,7 @@ def group_stops(windows: Windows) -> tuple[Floats, Floats]:
     stops, errors = np.full((2, len(windows.colors)), np.nan)
     for color in range(3):
         own = np.flatnonzero(windows.colors == color)
-        own = own[np.argsort(windows.views.level[own].mean(1))]
+        own = own[np.argsort(windows.brightness[own])]
         stops[own], errors[own] = chain_stops([windows.views[group] for group in own], windows)
     # A colour that the scene hardly holds tells nothing.
     return np.where(errors < _VAGUEST, stops, np.nan), errors

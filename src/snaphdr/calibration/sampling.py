@@ -94,6 +94,11 @@ def _code_step(codes: Floats) -> float:
     return max(finest, usual) if regular else finest
 
 
+def product(rows: NDArray[Any], matrix: NDArray[Any]) -> Floats:
+    """`rows @ matrix`, a row at a time. One large product wakes the BLAS library's threads, which spin for long."""
+    return (rows.astype(np.float64)[:, None] @ matrix.astype(np.float64))[:, 0]
+
+
 def weighted_median(values: Floats, weights: Floats) -> float:
     order = np.argsort(values)
     total = np.cumsum(weights[order])

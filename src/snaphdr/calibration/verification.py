@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from snaphdr.calibration.black import common_offset, masked_levels
-from snaphdr.calibration.clipping import measure_clip
 from snaphdr.calibration.ceilings import surveys
+from snaphdr.calibration.clipping import measure_clip
 from snaphdr.calibration.ratios import group_stops, widest_ratio
 from snaphdr.calibration.sampling import PERIOD, Sample
 from snaphdr.calibration.windows import SMALLEST_FRAME, Survey
@@ -36,8 +36,8 @@ def levels_contradiction(capture: Capture, sample: Sample, sensor: Sensor) -> st
         return f"its white is {white.max():g}, but codes reach {np.quantile(sample.codes, 0.999):.6g}"
     margin = 0.004 * span + 6 * span * np.sqrt(sample.map(sensor.read_variance)) + 2 * sample.step
     masked = masked_levels(capture, sample)
-    if masked and (np.abs(sample.map(masked[0]) - black) > margin).any():
-        return f"its black is {black.mean():g}, but the masked pixels are at {masked[0].mean():.5g}"
+    if masked and (np.abs(sample.map(masked.mean) - black) > margin).any():
+        return f"its black is {black.mean():g}, but the masked pixels are at {masked.mean.mean():.5g}"
     # A sensor may state no noise and have some, so the frame's own is allowed for.
     under = sample.codes < black - margin
     noise = np.abs(np.diff(sample.codes[:, :, ::PERIOD])).mean((1, 2)) if sample.codes.shape[2] > PERIOD else 0
@@ -76,7 +76,7 @@ def gains_contradiction(sample: Sample, sensor: Sensor) -> str | None:
     if (wrong_black := _black_contradiction(survey, sensor)) or np.isnan(stops).all():
         return wrong_black
     ratio, gains = widest_ratio(windows, stops), sensor.to_dict()["gains"]
-    if not (ratio and ratio.stops > _GAIN_TOLERANCE + 5 * ratio.error and ratio.agreement > 0.85):
+    if not (ratio and ratio.stops > _GAIN_TOLERANCE + 5 * ratio.error and ratio.agreement > 0.85 and ratio.count > 15):
         return None
     # A fine pattern on an even ground may be a test chart, unless it is as strong as the sensor's own would be.
     chart = ratio.variety < 0.5 and (gains == 1 or ratio.stops < 0.9 * math.log2(sensor.gains.max()))
@@ -90,7 +90,7 @@ def gains_contradiction(sample: Sample, sensor: Sensor) -> str | None:
 def _black_contradiction(survey: Survey, sensor: Sensor) -> str | None:
     if sensor.gains.max() < 2 or any(PERIOD % size for size in sensor.gains.shape):
         return None
-    offset, black = common_offset(survey.windows(sensor.black)), sensor.black.mean()
+    offset, black = common_offset(survey.windows(sensor.black)) or 0, sensor.black.mean()
     if abs(offset) < 0.01 * survey.span + 2 * survey.sample.step:
         return None
     return f"its black is {black:g}, but the exposures agree only at {black + offset:.5g}"

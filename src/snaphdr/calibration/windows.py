@@ -5,11 +5,13 @@ the same light, and the ratio of their means over a window is the ratio of their
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from snaphdr.calibration.sampling import PERIOD, Floats, Indices, Mask, Sample
+from snaphdr.calibration.sampling import PERIOD, Floats, Indices, Mask, Sample, product
 
 SMALLEST_FRAME = 4 * PERIOD
 
@@ -28,13 +30,13 @@ class Views:
     variance: Floats
     usable: Mask
 
-    def __getitem__(self, index: "int | Mask | Indices") -> "Views":
+    def __getitem__(self, index: Any) -> "Views":
         return Views(self.level[index], self.variance[index], self.usable[index])
 
     def pooled(self) -> "Views":
         """The mean of the sets. Texture and quantisation are shared, so the variance is not divided by their number."""
         count = max(len(self.level), 1)
-        usable = self.usable.all(0) & bool(len(self.level))
+        usable = np.asarray(self.usable.all(0) & bool(len(self.level)))
         return Views(self.level.sum(0) / count, self.variance.sum(0) / count, usable)
 
 
@@ -57,6 +59,11 @@ class Windows:
     step: float
     lit: float
     floor: float
+
+    @cached_property
+    def brightness(self) -> Floats:
+        """For each group, a figure in stops that rises with its gain even where it is clipped or faint."""
+        return np.log2(np.maximum(self.views.level, 0) + self.lit).mean(1)
 
     def pooled(self, chosen: Mask) -> Views:
         """The chosen groups as one set: the windows of red, then those of green, then those of blue."""
@@ -93,9 +100,9 @@ class Survey:
             present = weights.any(0)
             weights /= np.where(present, weights.sum(0), 1)
             values, high = (array[lattice].reshape(len(above), -1) for array in (above, clipped))
-            level, share = values @ weights, (weights**2).sum(0)
-            scatter = np.maximum(values**2 @ weights - level**2, 0) / np.maximum(1 - share, 0.25)
-            parts.append((level.ravel(), (scatter * share).ravel(), (present & (high @ weights == 0)).ravel()))
+            level, share = product(values, weights), (weights**2).sum(0)
+            scatter = np.maximum(product(values**2, weights) - level**2, 0) / np.maximum(1 - share, 0.25)
+            parts.append((level.ravel(), (scatter * share).ravel(), (present & (product(high, weights) == 0)).ravel()))
         level, variance, usable = (np.array(part) for part in zip(*parts, strict=True))
         # Without noise, all pixels of a flat window round the same way, and their mean is no finer than one of them.
         views = Views(level, variance + step**2 / 12, usable)
