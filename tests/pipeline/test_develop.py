@@ -24,7 +24,7 @@ def mean(image):
 def test_a_simulated_mosaic_with_its_sensor_gives_what_reconstruct_gives(scene, sensor, monkeypatch):
     monkeypatch.setattr(settings_module, "CAMERA_DENOISE", 0.3)
     mosaic = snaphdr.simulate(0.9 * scene[:191, :285], sensor)
-    result = develop(mosaic, Settings(sensor=sensor, fix_defects=False, fix_stripes=False))
+    result = develop(mosaic, Settings(sensor=sensor, fix_defects=False))
     np.testing.assert_array_equal(result.image, snaphdr.reconstruct(mosaic, sensor))
 
 

@@ -61,7 +61,7 @@ def convert_all(
     """
     settings = settings or Settings()
     folders = [None if path is None else Path(path) for path in (clipping_masks, defect_masks)]
-    other_inputs = settings.files().values()
+    other_inputs = list(settings.files().values())
     frames, left_out = find_frames(
         as_paths(sources), settings.dump, not_frames=other_inputs, output_folders=[Path(folder), *filter(None, folders)]
     )
