@@ -127,3 +127,8 @@ def test_small_frames_give_an_answer_or_a_reason(trials, scene, shoot, dual_iso,
         assert "cannot tell" in str(error)
     else:
         assert trials.gain_error(found, dual_iso) < 0.2
+
+
+def test_a_frame_with_no_unclipped_area_is_measured_from_its_darkest_pixels(trials, scene, shoot, dual_iso):
+    gravel = 2 ** np.random.default_rng(0).normal(-2.5, 1.2, (*scene.shape[:2], 1)) * (0.7, 1, 0.6)
+    assert trials.gain_error(calibrate(shoot(gravel, dual_iso)).sensor, dual_iso) < 0.05

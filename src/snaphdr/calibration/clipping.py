@@ -44,7 +44,7 @@ def measure_clip(sample: Sample, sensor: Sensor, *, only_sure: bool = False) -> 
         for own in (exposure & (channels == color) for color in np.unique(channels[exposure])):
             mask = sample.map(own)
             found[own] = level
-            if mask.any() and not _top(sample.codes[:, mask]) >= level:
+            if mask.any() and 0.7 * level < _top(sample.codes[:, mask]) < level:
                 # Some cameras scale the colours after clipping.
                 found[own] = np.fmin(level, _clip_level(sample, sensor, mask, found, only_sure=True))
     if np.isnan(found).all():
@@ -64,41 +64,47 @@ def _top(codes: Floats) -> float:
 
 
 def _clip_level(sample: Sample, sensor: Sensor, own: Mask, found: Floats, only_sure: bool) -> float:
-    """The clip level of the pixels `own` of each patch, which share one gain, or NaN."""
+    """The clip level of the pixels `own` of each patch, which share one gain, or NaN. `found` holds the others'."""
     if not own.any():
         return math.nan
-    black, white, shot, read = (
-        float(sample.map(getattr(sensor, name))[own].mean())
-        for name in ("black", "white", "shot_variance", "read_variance")
-    )
-    codes, span = sample.codes[:, own].ravel(), white - black
-    codes = np.sort(codes[codes > black + (_top(codes) - black) / 2])[::-1]
-    if len(codes) < 3:
-        return math.nan
+    names = "black", "white", "shot_variance", "read_variance"
+    black, white, shot, read = (float(sample.map(getattr(sensor, name))[own].mean()) for name in names)
+    every, span = sample.codes[:, own], white - black
+    usual_top = _top(every)
+    codes = np.sort(every[every > (black + usual_top) / 2])[::-1]
     # Hot pixels can lie above the clip level, so look beneath the few highest codes first.
-    for top in dict.fromkeys([_top(sample.codes[:, own]), float(codes[0])]):
-        if top - black < 32 * sample.step:
-            continue
+    for top in dict.fromkeys([usual_top, float(codes[0])]) if len(codes) >= 3 else ():
         pile = _find_pile(codes, top, black, sample.step)
-        level = pile.middle if pile else top
-        noise = span * math.sqrt(shot * (level - black) / span + read)
-        if top - black < 12 * noise or (codes > level + 0.07 * (level - black)).sum() > 2 + 1e-3 * own.sum() * len(
-            sample.codes
-        ):
+        height = (pile.middle if pile else top) - black
+        noise = span * math.sqrt(shot * max(height, 0) / span + read)
+        if height < max(32 * sample.step, 12 * noise) or (codes > black + 1.07 * height).sum() > 2 + every.size / 1000:
             continue
-        overexposed = _overexposed(sample, sensor, own, level - black)
-        if len(overexposed) and (pile is None or pile.width > 0):
-            return _soft_edge(overexposed, pile)
-        if pile is None or (top < codes[0] - 4 * pile.width - 0.02 * (top - black) and pile.count < 50):
+        overexposed = _overexposed(sample, sensor, own, height)
+        if len(overexposed):
+            return pile.edge if pile and pile.width == 0 else _soft_edge(overexposed, pile)
+        if pile is None or (top < codes[0] - 4 * pile.width - 0.02 * height and pile.count < 50):
             continue
-        narrow = pile.width < 0.4 * noise and noise > 0.7 * sample.step
-        if len(overexposed) or narrow or level >= white:
+        if pile.middle >= white:
             return pile.edge
-        if len(shared := found[np.abs(found - pile.edge) < 0.015 * (level - black)]):
+        # A white level of 16 bits may be only that of the type, around data of fewer bits.
+        full = white if white < 65535 else 2.0 ** max(10, math.ceil(math.log2(black + height)))
+        near_full, reached = height > 0.7 * (full - black), _reached(codes, pile, height)
+        narrow = 0.7 * sample.step < noise and pile.width < 0.3 * noise and (pile.width == 0 or pile.count >= 30)
+        if narrow and (reached or (near_full and pile.width == 0)):
+            return pile.edge
+        if len(shared := found[np.abs(found - pile.edge) < 0.015 * height]):
             return pile.edge if pile.width == 0 and pile.edge > shared.min() else float(shared.min())
-        if not only_sure and _looks_clipped(sample, codes, own, pile, black, white):
+        colors = np.bincount(np.broadcast_to(sample.channels[own], every.shape)[every >= pile.edge])
+        likely = near_full and reached and pile.width < 0.02 * height and (colors >= 0.02 * pile.count + 2).sum() >= 2
+        if likely and not only_sure:
             return pile.edge
     return math.nan
+
+
+def _reached(codes: Floats, pile: _Pile, height: float) -> bool:
+    """Whether the codes beneath a pile are filled, as when light rises into clipping, and not as on a chart."""
+    beneath = codes[(codes < pile.edge - 0.02 * height) & (codes > pile.edge - 0.2 * height)]
+    return len(beneath) > 0.005 * pile.count and len(np.unique(np.round(beneath / height * 50))) >= 8
 
 
 def _find_pile(codes: Floats, top: float, black: float, step: float) -> _Pile | None:
@@ -114,7 +120,7 @@ def _find_pile(codes: Floats, top: float, black: float, step: float) -> _Pile | 
     if best is None:
         return None
     low, middle = np.quantile(best, [0.1, 0.5], method="higher")
-    if np.mean(best == best[0]) > 0.3:
+    if (best == best[0]).sum() > min(0.75 * len(best), 8 + 0.3 * len(best)):
         return _Pile(float(best[0]), float(best[0]), 0.0, len(best))
     width = max((middle - low) / 1.28, step / 2)
     return _Pile(float(middle - 3.5 * width), float(middle), float(width), len(best))
@@ -147,21 +153,7 @@ def _overexposed(sample: Sample, sensor: Sensor, own: Mask, level: float) -> Flo
 
 def _soft_edge(overexposed: Floats, pile: _Pile | None) -> float:
     """A code under nearly all pixels that are known to be clipped."""
+    if np.mean(overexposed == overexposed.max()) > 0.5:
+        return float(overexposed.max())
     low, middle = np.quantile(overexposed, [0.1, 0.5], method="lower")
     return float(min(middle - 3.5 * (middle - low) / 1.28, pile.edge if pile else np.inf))
-
-
-def _looks_clipped(sample: Sample, codes: Floats, own: Mask, pile: _Pile, black: float, white: float) -> bool:
-    """Whether a pile is near full scale, in several colours, and reached through the codes beneath it."""
-    span = pile.middle - black
-    # A white level of 16 bits may be only that of the type, around data of fewer bits.
-    full = white if white < 65535 else 2.0 ** max(10, math.ceil(math.log2(max(pile.middle, 1))))
-    colors = np.broadcast_to(sample.channels, sample.codes.shape)[own & (sample.codes >= pile.edge)]
-    beneath = codes[(codes < pile.edge - 0.02 * span) & (codes > pile.edge - 0.2 * span)]
-    return bool(
-        span > 0.7 * (full - black)
-        and pile.width < 0.02 * span
-        and (np.bincount(colors) >= 0.02 * pile.count + 2).sum() >= 2
-        and len(beneath) > 0.02 * pile.count
-        and len(np.unique(np.round(beneath / span * 50))) >= 7
-    )

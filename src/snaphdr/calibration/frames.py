@@ -97,23 +97,20 @@ def _check_given(frames: list[Capture], sensor: Sensor, *, trust_colors: bool) -
             or (clip_given and clip_contradiction(sample, own))
         )
         if reason:
-            moved = (
-                "gains" in reason
-                and (other := best_phase(sample, own)) != own
-                and not gains_contradiction(sample, other)
-            )
-            fix = (
-                f"Its exposures fit at another phase, gains = {other.to_dict()['gains']}, which --clip finds. "
-                if moved
-                else ""
-            )
             raise CalibrationError(
-                f"{frame.name}: the frame contradicts the given sensor: {reason}. {fix}"
+                f"{frame.name}: the frame contradicts the given sensor: {reason}. {_other_phase(sample, own)}"
                 "Correct the sensor, or leave it out to have it measured."
             )
         result = Calibration(own, sources)
         results.append(result if clip_given else with_measured_clip(result, sample))
     return _join(frames, results)
+
+
+def _other_phase(sample: Sample, sensor: Sensor) -> str:
+    other = best_phase(sample, sensor)
+    if other == sensor or gains_contradiction(sample, other):
+        return ""
+    return f"Its exposures fit at another phase, gains = {other.to_dict()['gains']}, which --clip finds. "
 
 
 def _measure_all(frames: list[Capture], given: dict[str, Any]) -> Calibration:

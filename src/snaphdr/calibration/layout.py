@@ -31,6 +31,8 @@ _REGULAR = [
 class UndecidedError(CalibrationError):
     """The frame cannot tell. The message is the reason alone."""
 
+    CLIPPED = "too much of it is clipped"
+
 
 @dataclass(frozen=True)
 class _Evidence:
@@ -86,7 +88,7 @@ def find_layout(windows: Windows) -> Indices:
 
 def _what_is_missing(windows: Windows) -> str:
     lost = ~windows.views.usable & (windows.views.level > windows.lit)
-    return "too much of it is clipped" if lost.mean(1).max() > 0.5 else "it is too dark"
+    return UndecidedError.CLIPPED if lost.mean(1).max() > 0.5 else "it is too dark"
 
 
 def _completed(seen: _Evidence, windows: Windows) -> _Evidence:

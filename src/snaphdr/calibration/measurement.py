@@ -1,6 +1,7 @@
 """A whole sensor from one frame: black level, layout, gains, noise and clip levels, in that order."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +24,7 @@ from snaphdr.calibration.ratios import chain_stops
 from snaphdr.calibration.report import Calibration, Source
 from snaphdr.calibration.sampling import Floats, Indices, Sample, take_sample
 from snaphdr.calibration.shoulder import below_shoulder
-from snaphdr.calibration.windows import SMALLEST_FRAME, Survey, Windows
+from snaphdr.calibration.windows import SMALLEST_FRAME, Survey
 from snaphdr.capture import Capture
 from snaphdr.sensor import reduce_tile
 
@@ -42,20 +43,24 @@ def measure(capture: Capture, stated: Calibration, patches: int) -> Calibration:
     sensor = stated.sensor
     sample = take_sample(capture.mosaic, sensor.channels, sensor.period, count=patches, brightest=patches // 3)
     check_not_blank(sample, stated)
-    reasons = []
-    for survey in surveys(sample, sensor.white, float(sensor.white.max() - sensor.black.mean())):
+    reasons, looks = [], list(surveys(sample, sensor.white, float(sensor.white.max() - sensor.black.mean())))
+    for survey in looks:
         try:
             return _measure(capture, stated, survey)
         except UndecidedError as reason:
             reasons.append(reason)
-    raise reasons[-1] if "clipped" in str(reasons[0]) else reasons[0]
+    # Ranks cannot tell a gain from a fine pattern, and noise biases them, so they serve only very bright frames.
+    if _mostly_clipped(looks[0], sensor.black):
+        with suppress(UndecidedError):
+            return _measure(capture, stated, replace(looks[0], taps=0))
+    raise reasons[-1] if reasons[0].args == (UndecidedError.CLIPPED,) else reasons[0]
 
 
 def _measure(capture: Capture, stated: Calibration, survey: Survey) -> Calibration:
     sensor, sources, notes = stated.sensor, dict(stated.sources), list(stated.notes)
     sample, masked = survey.sample, masked_levels(capture, survey.sample)
     layout, black = _layout_and_black(survey, stated, masked)
-    gains = _gains(survey.windows(black), layout) if layout.any() else np.ones(1)
+    gains = _gains(survey, black, layout) if layout.any() else np.ones(1)
     sources["gains"] = "measured"
     if not layout.any():
         notes.append("This is an ordinary frame with a single exposure.")
@@ -81,7 +86,8 @@ def _layout_and_black(survey: Survey, stated: Calibration, masked: Masked | None
     """Each needs the other: a rough black level gives the layout, and that gives one level for each exposure."""
     black, origin = stated.sensor.black, stated.sources["black"]
     windows, offset = survey.windows(masked.mean if masked and origin != "given" else black), None
-    if not masked and origin != "given" and (offset := common_offset(windows)):
+    doubted = origin == "assumed" or (origin == "file" and survey.taps > 0)  # Ranks are too rough to overrule a tag.
+    if not masked and doubted and (offset := common_offset(windows)):
         windows = survey.windows(black + offset)
     if stated.sources["colors"] != "given":
         check_colors(windows, stated.sensor)
@@ -96,14 +102,27 @@ def _layout_and_black(survey: Survey, stated: Calibration, masked: Masked | None
         return layout, black
     # The frame shows only that the exposures disagree in the dark, not which one is wrong. A stated level is kept for
     # the lowest where small offsets of the others explain it.
-    if origin == "file":
+    if origin == "file" and doubted:
         offsets = exposure_offsets(survey.windows(black), layout)
         if 0 < np.abs(offsets).max() < _LARGEST_OFFSET * survey.span:
             return layout, add_tiles(black, offsets[layout])
     return layout, black + offset if offset else black
 
 
-def _gains(windows: Windows, layout: Indices) -> Floats:
+def _mostly_clipped(survey: Survey, black: Floats) -> bool:
+    """Whether the most exposed pixels are clipped near full scale nearly everywhere, in a scene that is not flat."""
+    codes = survey.sample.codes
+    top, at_top = np.quantile(codes[::4], 0.99), codes >= survey.ceiling
+    near_full = top - black.mean() > 0.7 * min(survey.span, 2.0 ** math.ceil(math.log2(max(top, 1024))))
+    if not near_full or at_top.mean(0).max() < 0.3:
+        return False
+    views = survey.windows(black).views
+    low, high = np.quantile(views.level, [0.05, 0.95], axis=1)
+    return bool(views.usable.mean(1).min() < 0.05 and (high > 1.1 * low).any())
+
+
+def _gains(survey: Survey, black: Floats, layout: Indices) -> Floats:
+    windows = (replace(survey, taps=0) if survey.taps and _mostly_clipped(survey, black) else survey).windows(black)
     exposures = [windows.pooled(layout.flat[windows.places] == number) for number in np.unique(layout)]
     stops, error = chain_stops(exposures, windows)
     if error > 0.12 or not (np.diff(stops) > 0).all():

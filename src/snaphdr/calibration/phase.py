@@ -47,4 +47,4 @@ def best_phase(sample: Sample, sensor: Sensor) -> Sensor:
     best = int(scores.sum(0).argmax())
     lead, change = scores[:, best] - scores[:, 0], patterns[best] - patterns[0]
     error = lead.std() * np.sqrt(len(lead)) if len(lead) >= 4 else light.std() * np.linalg.norm(change) * 2
-    return candidates[best if lead.sum() > 3 * error + 1e-6 else 0]
+    return candidates[best if min(sample.channels.shape) >= 8 and lead.sum() > 3 * error + 1e-6 else 0]

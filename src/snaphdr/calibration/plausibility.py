@@ -26,7 +26,7 @@ def check_not_blank(sample: Sample, stated: Calibration) -> None:
     black, white = stated.sensor.black.mean(), stated.sensor.white.max()
     part = (patch_means.mean() - black) / (white - black)
     if part > 0.7:
-        raise UndecidedError("too much of it is clipped")
+        raise UndecidedError(UndecidedError.CLIPPED)
     if stated.sources["black"] == "assumed" and noise < 0.1 * (patch_means.mean() - black):
         raise UndecidedError("it is all dark or all clipped")
 

@@ -134,6 +134,7 @@ def widest_ratio(windows: Windows, stops: Floats) -> Ratio | None:
     for pair in np.argsort(-gaps, axis=None)[: (gaps > gaps.max() / 3).sum()]:
         dark, bright = divmod(int(pair), len(stops))
         ratio = fit_ratio(windows.views[dark], windows.views[bright], windows)
-        if ratio and ratio.error < max(ratio.stops / 6, 0.05):
+        gap = gaps[dark, bright]
+        if ratio and ratio.error < max(ratio.stops / 6, 0.05) and abs(ratio.stops - gap) < 0.3 + 0.3 * gap:
             return ratio
     return None

@@ -15,6 +15,10 @@ from snaphdr.calibration.sampling import PERIOD, Floats, Indices, Mask, Sample, 
 
 SMALLEST_FRAME = 4 * PERIOD
 
+_STRATA = 6
+_RANKS = (1 - np.cos(np.linspace(0.1, np.pi - 0.1, 81))) / 2
+"""Edges of the bins of rank, finest at the ends: there lies all that a very bright or very dark frame can tell."""
+
 
 @dataclass(frozen=True, eq=False)
 class Views:
@@ -80,6 +84,7 @@ class Survey:
         ceiling: (h, w) codes from which a pixel may be clipped.
         span: White minus black.
         taps: Periods that a window spans. 4 averages noise well; 2 fits between the highlights of a harsh scene.
+            With 0, pixels are matched by their rank in brightness, which needs no unclipped area at all.
     """
 
     sample: Sample
@@ -91,28 +96,45 @@ class Survey:
         """Each group's mean of `(code - black) * scale` over each window."""
         sample, step = self.sample, self.sample.step
         above, numbers = (sample.codes - sample.map(black)) * scale, np.unique(sample.groups)
-        clipped, parts = sample.codes >= self.ceiling, []
-        for number in numbers:
-            row, column = divmod(number // 3, PERIOD)
-            lattice = np.s_[..., row::PERIOD, column::PERIOD]
-            own = sample.groups[lattice] == number
-            weights = np.kron(self._taps(row, own.shape[0]), self._taps(column, own.shape[1])) * own.reshape(-1, 1)
-            present = weights.any(0)
-            weights /= np.where(present, weights.sum(0), 1)
-            values, high = (array[lattice].reshape(len(above), -1) for array in (above, clipped))
-            level, share = product(values, weights), (weights**2).sum(0)
-            scatter = np.maximum(product(values**2, weights) - level**2, 0) / np.maximum(1 - share, 0.25)
-            parts.append((level.ravel(), (scatter * share).ravel(), (present & (product(high, weights) == 0)).ravel()))
-        level, variance, usable = (np.array(part) for part in zip(*parts, strict=True))
+        clipped, look = sample.codes >= self.ceiling, self._by_place if self.taps else self._by_rank
+        parts = [look(above, clipped, number) for number in numbers]
+        level, variance, usable = (np.array(part).reshape(len(numbers), -1) for part in zip(*parts, strict=True))
         # Without noise, all pixels of a flat window round the same way, and their mean is no finer than one of them.
         views = Views(level, variance + step**2 / 12, usable)
         noise = float(np.sqrt(np.quantile(views.variance, 0.1, axis=1).max()))
         floor = -np.inf
         if np.mean(sample.codes == 0) > 1e-3:
             faint = variance[(level > step) & (level < np.maximum(4 * step, 0.003 * self.span))]
-            floor = step + (self.taps * np.sqrt(np.quantile(faint, 0.2)) if faint.size else 0) - np.min(black)
+            floor = step + ((self.taps or 4) * np.sqrt(np.quantile(faint, 0.2)) if faint.size else 0) - np.min(black)
+        if not self.taps:  # Levels under black are noise, which also spreads the ranks above it.
+            floor = max(floor, -3 * level.min())
         lit = max(2 * step, min(5 * noise, 0.005 * self.span))
         return Windows(views, numbers // 3, numbers % 3, step, lit, float(floor))
+
+    def _by_place(self, above: Floats, clipped: Mask, number: int) -> tuple[Floats, Floats, Mask]:
+        row, column = divmod(number // 3, PERIOD)
+        lattice = np.s_[..., row::PERIOD, column::PERIOD]
+        own = self.sample.groups[lattice] == number
+        weights = np.kron(self._taps(row, own.shape[0]), self._taps(column, own.shape[1])) * own.reshape(-1, 1)
+        counts = (weights > 0).sum(0)
+        weights /= np.where(counts, weights.sum(0), 1)
+        values, high = (array[lattice].reshape(len(above), -1) for array in (above, clipped))
+        level, share = product(values, weights), (weights**2).sum(0)
+        scatter = np.maximum(product(values**2, weights) - level**2, 0) / np.maximum(1 - share, 0.25)
+        # Too few pixels cannot show the texture between them, so some is assumed.
+        scatter += (0.3 * level) ** 2 * (counts < 4)
+        return level, scatter * share, (counts > 0) & (product(high, weights) == 0)
+
+    def _by_rank(self, above: Floats, clipped: Mask, number: int) -> tuple[Floats, Floats, Mask]:
+        """The k-th darkest pixels of two groups in one part of the frame saw about the same light."""
+        own, levels, usable = self.sample.groups == number, [], []
+        for part in np.array_split(np.arange(len(above)), min(_STRATA, len(above))):
+            totals = np.r_[0, np.sort(above[part][:, own], axis=None).cumsum()]
+            ranks = _RANKS * (len(totals) - 1)
+            levels.append(np.diff(np.interp(ranks, np.arange(len(totals)), totals)) / np.diff(ranks))
+            usable.append(_RANKS[1:] <= 1 - clipped[part][:, own].mean())
+        # Chance decides which pixels a group happens to hold, and moves a level most where the levels climb fastest.
+        return np.array(levels), (0.7 * np.gradient(levels, axis=1)) ** 2, np.array(usable)
 
     def _taps(self, place: int, length: int) -> Floats:
         """(length, windows) weights on one axis. All places share a centre, so a slope in the scene is no ratio."""
