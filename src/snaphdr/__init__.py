@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from snaphdr.errors import SnaphdrError as SnaphdrError
     from snaphdr.evaluation import evaluate as evaluate
     from snaphdr.io import DumpFormat as DumpFormat
+    from snaphdr.methods import paper_steps as paper_steps
     from snaphdr.methods import reconstruct as reconstruct
     from snaphdr.metrics import compare as compare
     from snaphdr.pipeline.batch import convert_all as convert_all
@@ -32,6 +33,7 @@ _HOMES = {
     "develop": "pipeline.frame",
     "evaluate": "evaluation",
     "inspect": "pipeline.inspection",
+    "paper_steps": "methods",
     "reconstruct": "methods",
     "simulate": "simulation",
     "tone_map": "color",

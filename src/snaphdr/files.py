@@ -56,15 +56,28 @@ def whole_file(path: PathLike) -> Iterator[Path]:
         ) from error
 
 
+def clear_partial_files(outputs: Iterable[Path]) -> None:
+    """Remove what killed runs left of these outputs. Another run's work on other files in the folder is safe."""
+    prefixes: dict[Path, set[str]] = {}
+    for path in outputs:
+        prefixes.setdefault(path.parent, set()).add(partial_prefix(path))
+    for folder, known in prefixes.items():
+        for partial in folder.glob(f"{PARTIAL_PREFIX}*"):
+            if partial.name[: partial.name.find("-", len(PARTIAL_PREFIX)) + 1] in known:
+                partial.unlink(missing_ok=True)
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     """A settings file's table. Errors leave it to the caller to name the file."""
     try:
         if path.stat().st_size > MAX_SETTINGS_BYTES:
             raise InputError(f"the file is over {MAX_SETTINGS_BYTES >> 20} MB, too large for settings. Check the name.")
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except InputError:
+        raise
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror}). Check the name and its permissions.") from None
     except UnicodeDecodeError:
         raise InputError("this is not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"this is not valid TOML: {error}. Correct that line.") from None

@@ -1,5 +1,7 @@
 """The command line: arguments, progress and messages. Commands import the library only when they run."""
 
+import io
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -42,6 +44,10 @@ def _root(
 
 
 def main() -> None:
+    # NumPy's matrices here are tiny, and idle BLAS threads would spin on the other cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
         app(prog_name="snaphdr")

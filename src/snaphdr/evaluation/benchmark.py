@@ -16,12 +16,11 @@ from snaphdr.evaluation.exchange import Export, match_results, sensor_file
 from snaphdr.evaluation.results import Results, Row
 from snaphdr.evaluation.scenes import default_scaling, name_scenes, scene_paths
 from snaphdr.evaluation.trial import Protocol, Reconstructor, Trial
-from snaphdr.files import PathLike, check_output
+from snaphdr.files import PathLike, check_output, clear_partial_files
 from snaphdr.methods import Method
 from snaphdr.metrics import DEFAULT_PEAK, DEFAULT_PPD, check_viewing, metric_keys
 from snaphdr.parallel import Progress
 from snaphdr.pipeline.cluster import map_jobs
-from snaphdr.pipeline.output import clear_partial_files
 from snaphdr.sensor import PRESETS, Sensor
 from snaphdr.simulation import Scaling, as_scene
 

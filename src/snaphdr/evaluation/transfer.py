@@ -14,9 +14,8 @@ from urllib.request import Request, urlopen
 
 from snaphdr import __version__
 from snaphdr.errors import InputError, OutputError, SnaphdrError
-from snaphdr.files import whole_file
+from snaphdr.files import clear_partial_files, whole_file
 from snaphdr.parallel import Progress
-from snaphdr.pipeline.output import clear_partial_files
 
 MAX_BYTES = 32 << 30
 """For one download, and for what one archive unpacks to. The largest data set is about 2 GB."""

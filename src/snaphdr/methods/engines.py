@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from types import ModuleType
@@ -22,6 +23,8 @@ Engine = Callable[[Floats, Floats, str], Floats]
 
 DEVICES = ("cpu", "cuda")
 
+_first_use, _used = threading.RLock(), threading.Event()
+
 
 def _onnxruntime() -> ModuleType:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read once, on import.
@@ -35,14 +38,15 @@ def _onnxruntime() -> ModuleType:
 def _openvino() -> ModuleType:
     # On import, OpenVINO loads its model converter, which reports usage. Hiding that keeps it from loading at all.
     converter = "openvino.tools.ovc"
-    hidden = converter not in sys.modules
-    if hidden:
-        sys.modules[converter] = None  # type: ignore[assignment]
-    try:
-        import openvino
-    finally:
+    with _first_use:
+        hidden = converter not in sys.modules
         if hidden:
-            del sys.modules[converter]
+            sys.modules[converter] = None  # type: ignore[assignment]
+        try:
+            import openvino
+        finally:
+            if hidden:
+                del sys.modules[converter]
     return openvino
 
 
@@ -75,7 +79,8 @@ def float32_engine(model: Model, device: str) -> Engine:
         raise InputError(f"{model.name}: the graph cannot be loaded ({error}). Copy or train it again.") from None
     if provider not in session.get_providers():  # It falls back to the processor without raising.
         raise InputError(f"device cuda: {no_gpu}")
-    return lambda x, maps, output: session.run([output], {"x": x, "maps": maps})[0]
+    names = [entry.name for entry in session.get_inputs()]  # A user's network may ignore the maps.
+    return lambda x, maps, output: session.run([output], dict(zip(names, (x, maps), strict=False)))[0]
 
 
 @lru_cache(maxsize=2)
@@ -96,8 +101,12 @@ def bfloat16_engine(model: Model, x_shape: tuple[int, ...], maps_shape: tuple[in
     local = threading.local()
 
     def run(x: Floats, maps: Floats, output: str) -> Floats:
-        if not hasattr(local, "request"):
-            local.request = compiled.create_infer_request()
-        return local.request.infer({"x": x, "maps": maps}, share_inputs=True, share_outputs=True)[output]
+        # OpenVINO's bindings set themselves up on first use, and deadlock if two threads get there together.
+        with nullcontext() if _used.is_set() else _first_use:
+            if not hasattr(local, "request"):
+                local.request = compiled.create_infer_request()
+            result = local.request.infer({"x": x, "maps": maps}, share_inputs=True, share_outputs=True)[output]
+            _used.set()
+        return result
 
     return run

@@ -126,7 +126,7 @@ class Method:
             if model.lower() in built_in:
                 return model.lower()
             if re.fullmatch(PLUGIN_PATTERN, model):
-                return import_plugin(model)  # type: ignore[no-any-return]
+                return import_plugin(model)
         if self.method == "demosaic":
             raise InputError(f"{model}: no such demosaicker. Give bilinear, menon or module:function.")
         loaded = load_model("paper" if str(model).lower() == "ldr-i-net" else model)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from snaphdr.errors import InputError, OutputError, SnaphdrError
-from snaphdr.files import PathLike
+from snaphdr.files import PathLike, clear_partial_files
 from snaphdr.io import made_with
 from snaphdr.parallel import Progress, limit_threads
 from snaphdr.pipeline.cluster import map_jobs
@@ -16,7 +16,7 @@ from snaphdr.pipeline.formats import SUFFIXES
 from snaphdr.pipeline.frame import develop
 from snaphdr.pipeline.inputs import as_paths, find_frames, plan_jobs, refuse_replacing
 from snaphdr.pipeline.measuring import Measurement, measure_clip
-from snaphdr.pipeline.output import Job, clear_partial_files, save
+from snaphdr.pipeline.output import Job, save
 from snaphdr.pipeline.settings import Settings
 from snaphdr.pipeline.stamps import describe, make_stamp, read_stamp
 

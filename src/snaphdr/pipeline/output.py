@@ -1,13 +1,12 @@
 """One frame, from its file to output files."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from snaphdr.color import ToneCurve
 from snaphdr.errors import OutputError
-from snaphdr.files import PARTIAL_PREFIX, PathLike, check_output, partial_prefix
+from snaphdr.files import PathLike, check_output, clear_partial_files
 from snaphdr.io import MASK_SUFFIXES, write_dng, write_image, write_mask
 from snaphdr.io.output import suffix_of
 from snaphdr.parallel import Progress, limit_threads
@@ -113,14 +112,3 @@ def save(developed: Developed, job: Job, settings: Settings, stamp: str) -> None
         write_mask(job.clipping_mask, developed.clipped, settings=stamp)
     if job.defect_mask:
         write_mask(job.defect_mask, developed.defects, settings=stamp)
-
-
-def clear_partial_files(outputs: Iterable[Path]) -> None:
-    """Remove what killed runs left of these outputs. Another run's work on other files in the folder is safe."""
-    prefixes: dict[Path, set[str]] = {}
-    for path in outputs:
-        prefixes.setdefault(path.parent, set()).add(partial_prefix(path))
-    for folder, known in prefixes.items():
-        for partial in folder.glob(f"{PARTIAL_PREFIX}*"):
-            if partial.name[: partial.name.find("-", len(PARTIAL_PREFIX)) + 1] in known:
-                partial.unlink(missing_ok=True)

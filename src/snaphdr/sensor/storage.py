@@ -15,7 +15,9 @@ def read_table(path: Path, keys: Sequence[str]) -> dict[str, Any]:
     """The file's values, without `format`. Errors leave it to the caller to name the file."""
     table = read_toml(path)
     version = table.pop("format", FORMAT)
-    if version != FORMAT or isinstance(version, bool):
+    if type(version) is not int:
+        raise InputError(f"format is {version!r}. Write format = {FORMAT}, without quotes.")
+    if version != FORMAT:
         raise InputError(f"format is {version!r}, and this snaphdr reads format {FORMAT}. Upgrade snaphdr.")
     if unknown := [key for key in table if key not in keys]:
         raise InputError(f"unknown key {unknown[0]!r}. The keys are format, {', '.join(keys)}.")

@@ -37,7 +37,8 @@ def as_tile(name: str, value: ArrayLike) -> Tile:
         raise InputError(f"the rows of {name} differ in length. Give every row the same number of values.") from None
     if tile.dtype.kind not in "iuf" or tile.ndim not in (0, 2) or tile.size == 0:
         raise InputError(
-            f"{name} must be a number or rows of numbers, such as [[1], [4]] for two rows or [[1, 4]] for two columns."
+            f"{name} must be a number or rows of numbers without quotes, such as [[1], [4]] for two rows "
+            "or [[1, 4]] for two columns."
         )
     if not np.isfinite(tile).all():
         raise InputError(f"{name} holds NaN or infinity. Give finite numbers.")
@@ -53,7 +54,7 @@ def parse_colors(colors: str | Sequence[str]) -> tuple[str, ...]:
         order = re.sub("^QUAD[-_ ]?", "", name)
         if order in BAYER_ORDERS:
             cell = 1 if order == name else 2
-            return tuple(a * cell + b * cell for a, b in (order[:2], order[2:]) for _ in range(cell))
+            return tuple(order[i] * cell + order[i + 1] * cell for i in (0, 2) for _ in range(cell))
         if "/" not in name:
             raise InputError(
                 f"colors {colors!r} is not known. Give {', '.join(BAYER_ORDERS)}, one of them after 'quad-', "

@@ -27,11 +27,11 @@ def gradient_loss(error: Tensor, weight: float) -> Tensor:
 
 
 def tone_loss(estimate: Tensor, truth: Tensor) -> Tensor:
-    """Tone-mapped and linear errors. Roots are taken for each patch, so that smooth patches count too.
+    """Tone-mapped and linear errors. Each patch gives the fourth root of its mean square, so smooth ones count too.
 
     Light above clipping is only nudged down, since nothing in the mosaic says how bright it is.
     """
     estimate, truth = estimate[..., 2:-2, 2:-2], truth[..., 2:-2, 2:-2].clamp(max=1)
     estimate = torch.minimum(estimate, 0.95 + 0.05 * estimate.clamp(max=20))
     toned = _with_gradients(signed(mu_law, estimate) - mu_law(truth), 0.25)
-    return ((toned + 2e-8).sqrt() + 0.6 * (_mean_square(estimate - truth) + 1e-8).sqrt()).mean()
+    return 0.25 * ((toned + 4e-8) ** 0.25 + 0.6 * (_mean_square(estimate - truth) + 2e-8) ** 0.25).mean()

@@ -43,13 +43,13 @@ class Optimizer:
         self._recipe, self._muon = recipe, recipe.optimizer == "muon"
         self.parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
         alike: dict[torch.Size, list[Tensor]] = defaultdict(list)
-        others = []
+        others: list[Tensor] = []
         for name, parameter in module.named_parameters():
-            inner = self._muon and parameter.dim() == 4 and min(parameter.shape[:2]) >= 16
-            if parameter.requires_grad:
-                (alike[parameter.shape] if inner and not any(part in name for part in outer_layers) else others).append(
-                    parameter
-                )
+            inner = parameter.dim() == 4 and min(parameter.shape[:2]) >= 16
+            if self._muon and inner and parameter.requires_grad and not any(part in name for part in outer_layers):
+                alike[parameter.shape].append(parameter)
+            else:
+                others.append(parameter)
         self._groups = list(alike.values())
         self._momenta = [
             torch.stack([torch.zeros_like(weight).flatten(1) for weight in group]) for group in self._groups

@@ -57,7 +57,7 @@ class Patches:
             return torch.rand(count, channels, 1, 1, device=device)
 
         still = torch.zeros(count, 1, 1, 1, dtype=torch.bool, device=device)
-        brightness = 2 ** (3 * (uniform() + uniform() - 1))
+        brightness = 2 ** (3.5 * (uniform() + uniform() - 1) - 0.7)
         if self._augmentation != "full":
             return self._cut(count, side) * (brightness if self._augmentation == "exposure" else 1), still
 
@@ -98,7 +98,8 @@ class Patches:
 def _interest(image: Tensor) -> Tensor:
     """How much fine detail surrounds each block of an (H, W, 3) image. Clear sky has little to teach."""
     green = image[None, None, ..., 1].float().clamp(max=1)
-    roughness = sum((plane - blur(plane)).square() for plane in (mu_law(green), green))
-    blocks = [math.ceil(n / _BLOCK) for n in green.shape[2:]]
+    planes = torch.cat([mu_law(green), green], 1)
+    roughness = (planes - blur(planes)).square().sum(1, keepdim=True)
+    blocks = math.ceil(len(image) / _BLOCK), math.ceil(image.shape[1] / _BLOCK)
     local = F.avg_pool2d(F.adaptive_avg_pool2d(roughness, blocks), 3, 1, 1, count_include_pad=False)
     return (local[0, 0] + 3e-6).sqrt()

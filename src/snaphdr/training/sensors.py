@@ -1,8 +1,10 @@
 """The sensors of a training run, and what they record."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from torch import Tensor
 
 from snaphdr.methods.layout import standard_sensor
@@ -21,15 +23,11 @@ _FAMILIES = {"blocks": 0.14, "rows": 0.24, "quad": 0.18, "plain": 0.10, "zigzag"
 _BANK_SIZE = 1500
 
 
-def _blocks(tile: ArrayLike, size: int) -> NDArray[np.float64]:
-    return np.kron(tile, np.ones((size, size)))
-
-
 def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _random_layout(rng: np.random.Generator, family: str) -> tuple[str | tuple[str, ...], NDArray[np.float64]]:
+def _random_layout(rng: np.random.Generator, family: str) -> tuple[Sequence[str], NDArray[np.float64]]:
     """Colours, and each pixel's share of the whole range of exposures."""
     uneven = rng.permutation([0, *rng.random(2), 1]).reshape(2, 2)
     square = np.array([[[0, 0.5], [0.5, 1]], [[0, 1], [1, 0]], uneven][rng.choice(3, p=[0.45, 0.2, 0.35])])
@@ -46,7 +44,7 @@ def _random_layout(rng: np.random.Generator, family: str) -> tuple[str | tuple[s
         return "quad-RGGB", [square, none, np.array([[0.0], [1]])][rng.choice(3, p=[0.8, 0.12, 0.08])]
     if family == "zigzag":
         return "RGGB", ZIGZAG ^ np.tile(np.diag(rng.integers(2, size=2)), (2, 2))
-    tile = {"blocks": _blocks(square, 2), "rows": rows, "plain": none}[family]
+    tile = {"blocks": np.kron(square, np.ones((2, 2))), "rows": rows, "plain": none}[family]
     return "RGGB", np.roll(tile, rng.integers(4, size=2), (0, 1))
 
 
@@ -100,10 +98,11 @@ class Camera:
         count, device = len(truth), truth.device
         bank = self._bank[torch.randint(len(self._bank), (count,), device=device)] if self._random else self._bank
         repeats = -(-self._patch // bank.shape[2])
-        maps, (black, span, read) = _split(bank.repeat(1, 1, repeats, repeats)[..., : self._patch, : self._patch])
+        tiled = bank.repeat(1, 1, repeats, repeats)[..., : self._patch, : self._patch]
+        maps, black, span, read = tiled.split([6, 1, 1, 1], 1)
         gain, shot = maps[:, 3:4], maps[:, 4:5]
         light = (truth * maps[:, :3]).sum(1, keepdim=True)
-        noise, offset = torch.randn_like(light) * ~still, 0.0
+        noise, offset = torch.randn_like(light) * ~still, torch.zeros_like(black)
 
         if self._imperfect:  # The true sensor differs from what the network is told.
 
@@ -124,10 +123,6 @@ class Camera:
         if self._imperfect and fills_missing:
             x = torch.where(_random_defects(x), MISSING, x)
         return Batch(x, maps, truth)
-
-
-def _split(bank: Tensor) -> tuple[Tensor, tuple[Tensor, ...]]:
-    return bank[:, :6], bank[:, 6:].split(1, 1)
 
 
 def _random_defects(x: Tensor) -> Tensor:

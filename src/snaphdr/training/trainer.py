@@ -14,7 +14,7 @@ import torch
 
 from snaphdr.errors import InputError
 from snaphdr.evaluation import load_scene, scene_paths
-from snaphdr.files import PathLike, check_output
+from snaphdr.files import PathLike, check_output, clear_partial_files
 from snaphdr.methods.layout import standard_sensor
 from snaphdr.methods.model_file import Model, load_model, locate
 from snaphdr.parallel import Progress, limit_threads
@@ -185,4 +185,5 @@ class _Run:
         model = export(self.network, self.recipe, record)
         model.save(self.output)
         self.checkpoint_path.unlink(missing_ok=True)
+        clear_partial_files([self.output, self.checkpoint_path])
         return model

@@ -21,7 +21,7 @@ def build(recipe: Recipe, sensor: Sensor | None) -> Network:
         raise
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"the options {recipe.options} do not suit {recipe.architecture}: {error}.") from None
-    network.interface = replace(network.interface, sensor=sensor and sensor.to_dict())
+    network.interface = replace(network.interface, sensor=sensor.to_dict() if sensor else None)
     return network
 
 

@@ -71,11 +71,16 @@ class Plain(Network):
         return self.module(x, *maps.expand(x.shape[0], -1, -1, -1).split([3, 1, 1, 1], 1))
 
 
+def working_dtype(module: nn.Module) -> torch.dtype:
+    """What a stack of convolutions computes in: the fastest type, or for export the one that it was converted to."""
+    weight = next(module.parameters())
+    return weight.dtype if torch.onnx.is_in_onnx_export() else fast_dtype(weight.device.type)
+
+
 def reduced(module: nn.Module, *inputs: Tensor) -> Tensor:
-    """Call a stack of convolutions in bfloat16 where that is fast, or where it was converted to that for export."""
+    """Call a stack of convolutions in its working type, which is also that of the result."""
+    dtype = working_dtype(module)
     if torch.onnx.is_in_onnx_export():
-        dtype = next(module.parameters()).dtype
-        return module(*(tensor.to(dtype) for tensor in inputs)).float()
-    device = inputs[0].device.type
-    with torch.autocast(device, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16):
-        return module(*(tensor.contiguous(memory_format=torch.channels_last) for tensor in inputs)).float()
+        return module(*(tensor.to(dtype) for tensor in inputs))
+    with torch.autocast(inputs[0].device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+        return module(*(tensor.to(dtype, memory_format=torch.channels_last) for tensor in inputs))

@@ -116,7 +116,7 @@ class Paper(Network):
         sites, color, gain = self._site_masks(x), maps[:, :3], maps[:, 3:4]
         sparse, dense = self._sub_mosaics(x, sites)
         with torch.no_grad():
-            ldr = reduced(self.ldr_net, sparse, dense).split(3, 1)
+            ldr = reduced(self.ldr_net, sparse, dense).float().split(3, 1)
         tentative = merge(ldr, self.layout.gains)  # Equation 3.
         luminance = tentative.amax(1, keepdim=True).clamp(min=1 / (self.codes * self.layout.gains[-1]))  # Equation 2.
 
@@ -128,12 +128,12 @@ class Paper(Network):
         unit = luminance if self.normalization else torch.ones_like(luminance)
         relative = [(part / unit).clamp(-_CAP, _CAP) for part in self._sub_mosaics(corrected, sites)]
         inputs = torch.cat([sparse, relative[0]], 1), torch.cat([dense, relative[1]], 1)  # Equation 6.
-        return Steps(ldr, tentative, luminance, corrected, unit * reduced(self.ln_net, *inputs))  # Equation 9.
+        return Steps(ldr, tentative, luminance, corrected, unit * reduced(self.ln_net, *inputs).float())  # Equation 9.
 
     def _ldr_loss(self, batch: Batch) -> Tensor:
         """Equation 1. The true LDR images are clipped and quantised, as in section 4.1."""
         truth = torch.cat([(batch.truth * gain).clamp(max=1) for gain in self.layout.gains], 1)
-        estimate = reduced(self.ldr_net, *self._sub_mosaics(batch.x, self._site_masks(batch.x)))
+        estimate = reduced(self.ldr_net, *self._sub_mosaics(batch.x, self._site_masks(batch.x))).float()
         return gradient_loss(estimate - (truth * self.codes).round() / self.codes, self.ldr_gradient)
 
     def _ln_loss(self, batch: Batch) -> Tensor:

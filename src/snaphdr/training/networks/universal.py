@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from snaphdr.methods.layout import SAME_EXPOSURE
 from snaphdr.methods.model_file import Interface
 from snaphdr.methods.readout import CLIPPED, MISSING
-from snaphdr.training.networks.base import Network, reduced
+from snaphdr.training.networks.base import Network, reduced, working_dtype
 from snaphdr.training.networks.resampling import blur, doubled, halved, neighbours
 
 _LEAST_CONTRAST = 0.05
@@ -41,7 +41,7 @@ class Encoding(NamedTuple):
     knee: Tensor
 
 
-def encode(x: Tensor, maps: Tensor) -> Encoding:
+def encode(x: Tensor, maps: Tensor, dtype: torch.dtype) -> Encoding:
     """State each pixel relative to the brightness and contrast around it.
 
     Subtracting a smooth base in a logarithmic domain is the luminance normalisation of Suda et al., without their
@@ -84,8 +84,9 @@ def encode(x: Tensor, maps: Tensor) -> Encoding:
     contrast = strips(doubled(spread))
 
     value, trust = 0.7 * shrunk / contrast, valid * contrast / (contrast + 4 * sigma)
-    hue, bound = (color[0] - color[2]).expand_as(x), clipped * detail.clamp(min=-1)
-    features = planes(*(value * own for own in color), value * trust, trust, hue, clipped, bound)
+    hue, bound = (color[0] - color[2]).to(dtype).expand_as(x), clipped * detail.clamp(min=-1)
+    parts = *(value * own for own in color), value * trust, trust, hue, clipped, bound
+    features = planes(*(part.to(dtype) for part in parts))
     context = _context(coarse, spread)
     return Encoding(features, context, base, contrast, z, valid, color, knee)
 
@@ -102,10 +103,10 @@ def _context(base: Tensor, contrast: Tensor) -> Tensor:
 def decode(output: Tensor, encoding: Encoding) -> Tensor:
     """The network's 16 planes, a change to each colour's base and how far to keep each pixel, as irradiance."""
     *changes, keep = output.reshape(output.shape[0], 16, -1, encoding.z.shape[3]).split(4, 1)
-    keep = keep.sigmoid() * encoding.valid
+    keep = keep.float().sigmoid() * encoding.valid
     colors = []
     for change, base, own in zip(changes, encoding.base, encoding.color, strict=True):
-        z = base + 0.75 * encoding.contrast * change
+        z = base + 0.75 * encoding.contrast * change.float()
         power = (z + own * keep * (encoding.z - z)).clamp(-4, 24).exp()
         colors.append((power - 1 / power) * (encoding.knee / 2))
     return torch.cat(colors, 1).reshape(output.shape[0], 12, output.shape[2], output.shape[3])
@@ -180,7 +181,7 @@ class Universal(Network):
         )
 
     def cells(self, x: Tensor, maps: Tensor) -> list[Tensor]:
-        encoding = encode(x, maps)
+        encoding = encode(x, maps, working_dtype(self.body))
         return [decode(reduced(self.body, encoding.features, encoding.context), encoding)]
 
     def convolutions(self) -> list[nn.Module]:
