@@ -44,7 +44,7 @@ def measure_clip(sample: Sample, sensor: Sensor, *, only_sure: bool = False) -> 
         for own in (exposure & (channels == color) for color in np.unique(channels[exposure])):
             mask = sample.map(own)
             found[own] = level
-            if mask.any() and 0.7 * level < _top(sample.codes[:, mask]) < level:
+            if mask.any() and 0.7 * level < _top(sample.codes[:, mask]) < 0.99 * level:
                 # Some cameras scale the colours after clipping.
                 found[own] = np.fmin(level, _clip_level(sample, sensor, mask, found, only_sure=True))
     if np.isnan(found).all():
@@ -85,7 +85,7 @@ def _clip_level(sample: Sample, sensor: Sensor, own: Mask, found: Floats, only_s
         if pile is None or (top < codes[0] - 4 * pile.width - 0.02 * height and pile.count < 50):
             continue
         if pile.middle >= white:
-            return pile.edge
+            return max(pile.edge, white) if pile.count < 100 else pile.edge
         # A white level of 16 bits may be only that of the type, around data of fewer bits.
         full = white if white < 65535 else 2.0 ** max(10, math.ceil(math.log2(black + height)))
         near_full, reached = height > 0.7 * (full - black), _reached(codes, pile, height)
@@ -120,7 +120,7 @@ def _find_pile(codes: Floats, top: float, black: float, step: float) -> _Pile | 
     if best is None:
         return None
     low, middle = np.quantile(best, [0.1, 0.5], method="higher")
-    if (best == best[0]).sum() > min(0.75 * len(best), 8 + 0.3 * len(best)):
+    if (best == best[0]).sum() > min(max(0.5 * len(best), 3), 8 + 0.3 * len(best), len(best) - 1):
         return _Pile(float(best[0]), float(best[0]), 0.0, len(best))
     width = max((middle - low) / 1.28, step / 2)
     return _Pile(float(middle - 3.5 * width), float(middle), float(width), len(best))
