@@ -11,7 +11,6 @@ from snaphdr.training.recipe import Recipe
 
 _WARM_UP_STEPS = 200
 _HELD_SHARE = 0.3
-_ADAM_SHARE = 0.15
 _WEIGHT_DECAY = 0.02
 _LARGEST_GRADIENT = 0.2
 
@@ -68,7 +67,7 @@ class Optimizer:
             updates = orthogonalise(ahead.to(fast_dtype(ahead.device.type)))
             for weight, update in zip(group, updates, strict=True):
                 weight.mul_(1 - rate * _WEIGHT_DECAY).sub_(update.reshape(weight.shape), alpha=rate)
-        self._adam.param_groups[0]["lr"] = rate * (_ADAM_SHARE if self._muon else 1)
+        self._adam.param_groups[0]["lr"] = rate * (self._recipe.outer_rate if self._muon else 1)
         self._adam.step()
         for parameter in self.parameters:
             parameter.grad = None

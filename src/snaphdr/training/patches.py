@@ -102,4 +102,4 @@ def _interest(image: Tensor) -> Tensor:
     roughness = (planes - blur(planes)).square().sum(1, keepdim=True)
     blocks = math.ceil(len(image) / _BLOCK), math.ceil(image.shape[1] / _BLOCK)
     local = F.avg_pool2d(F.adaptive_avg_pool2d(roughness, blocks), 3, 1, 1, count_include_pad=False)
-    return (local[0, 0] + 3e-6).sqrt()
+    return (local[0, 0] + 2e-5).sqrt()

@@ -36,6 +36,7 @@ class Recipe:
     patch: Their side, a multiple of 16.
     optimizer: "muon" (with Adam for the outer layers) or "adam".
     rate: The highest learning rate.
+    outer_rate: With Muon, Adam's share of that rate.
     schedule: "decay" warms up, holds and falls to zero; "constant" does not.
     augmentation: "flips" (mirror images and transposes), "exposure" (those, and random brightness) or "full"
         (those, and scale, blur, colour, drawn shapes, flat fields, missing pixels and calibration errors).
@@ -52,6 +53,7 @@ class Recipe:
     patch: int = 64
     optimizer: str = "muon"
     rate: float = 0.01
+    outer_rate: float = 0.15
     schedule: str = "decay"
     augmentation: str = "full"
     scaling: str = "auto"
@@ -68,7 +70,7 @@ class Recipe:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise InputError(f"{name} is {getattr(self, name)!r}. Give one of {', '.join(choices)}.")
-        for name, (low, high) in {**_RANGES, "validation": (0, 0.5)}.items():
+        for name, (low, high) in {**_RANGES, "validation": (0, 0.5), "outer_rate": (0, 10)}.items():
             if not low <= getattr(self, name) <= high:
                 raise InputError(f"{name} is {getattr(self, name)}. Give a value from {low:g} to {high:g}.")
         if self.patch % 16:
@@ -142,4 +144,6 @@ def choose_recipe(source: PathLike | None, start: PathLike | None, changes: Mapp
         # Importing what a file names would let the file run code.
         raise InputError(f"{start}: it was made with the module {architecture}. To import that, name it with --module.")
     own = Recipe().changed(model.recipe)
-    return own.changed({"steps": _FINE_TUNING_STEPS, "rate": own.rate / 4, "seed": own.seed + 1}).changed(changes)
+    return own.changed(
+        {"steps": _FINE_TUNING_STEPS, "batch": min(own.batch, 16), "rate": own.rate / 2, "seed": own.seed + 1}
+    ).changed(changes)

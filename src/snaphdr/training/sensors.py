@@ -18,7 +18,7 @@ ZIGZAG = np.array([[1, 0, 0, 0], [1, 1, 1, 0], [0, 0, 1, 0], [1, 0, 1, 1]])
 """Long and short pixels in zigzag bands on RGGB: the two greens of each cell differ, and red and blue alternate."""
 
 _NONA = tuple(row for row in ("RRRGGG", "GGGBBB") for _ in range(3))
-_PRESET_SHARES = {"me-cfa": 0.10, "dual-iso": 0.10, "quad-bayer": 0.10, "bayer": 0.10}
+_PRESET_SHARES = {"me-cfa": 0.13, "dual-iso": 0.12, "quad-bayer": 0.12, "bayer": 0.11}
 _FAMILIES = {"blocks": 0.14, "rows": 0.24, "quad": 0.18, "plain": 0.10, "zigzag": 0.08, "scatter": 0.10, "other": 0.16}
 _BANK_SIZE = 1500
 
@@ -110,10 +110,10 @@ class Camera:
                 chosen = (torch.rand(count, 1, 1, 1, device=device) < share) & ~still
                 return size * torch.randn(count, 1, 1, 1, device=device) * chosen
 
-            noise = noise * error(0.4, 0.4).clamp(-0.8, 0.8).exp()
+            noise = noise * error(0.4, 0.3).clamp(-0.8, 0.8).exp()
             longer = gain.log() / gain.log().amax((2, 3), keepdim=True).clamp(min=1e-3)
             gain = gain * (1 + error(0.02, 0.2) * longer)
-            offset = (error(0.15, 0.15) + error(0.15, 0.15) * longer) * read.sqrt() * span
+            offset = (error(0.12, 0.1) + error(0.12, 0.1) * longer) * read.sqrt() * span
 
         levels = {"black": black + offset, "white": black + span + offset, "clip": black + span}
         codes = expose(

@@ -16,16 +16,16 @@ def _pick(image: Tensor, axis: int, index: Tensor) -> Tensor:
     return image.index_select(axis, index.clamp(0, image.shape[axis] - 1))
 
 
-def neighbours(image: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+def neighbours(image: Tensor, axis: int, step: int = 1) -> tuple[Tensor, Tensor]:
     """Each sample's neighbour before it and after it."""
     index = _positions(image, axis)
-    return _pick(image, axis, index - 1), _pick(image, axis, index + 1)
+    return _pick(image, axis, index - step), _pick(image, axis, index + step)
 
 
-def blur(image: Tensor) -> Tensor:
-    """The 3x3 binomial filter."""
+def blur(image: Tensor, step: int = 1) -> Tensor:
+    """The 3x3 binomial filter, with its taps `step` apart."""
     for axis in (2, 3):
-        before, after = neighbours(image, axis)
+        before, after = neighbours(image, axis, step)
         image = 0.5 * image + 0.25 * (before + after)
     return image
 

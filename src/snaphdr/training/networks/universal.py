@@ -22,7 +22,7 @@ class Encoding(NamedTuple):
 
     Attributes:
         features: 32 planes for the network.
-        context: 16 planes for it at a quarter of the resolution.
+        context: 22 planes for it at a quarter of the resolution.
         base: Each colour's local mean of `z`, one plane each.
         contrast: The local size of the detail around `base`, one plane.
         z: The pixels' irradiance on a scale that is linear in the noise and logarithmic above it.
@@ -93,11 +93,14 @@ def encode(x: Tensor, maps: Tensor, dtype: torch.dtype) -> Encoding:
 
 def _context(base: Tensor, contrast: Tensor) -> Tensor:
     """What the encoding took away: the level, slope and curvature of the base, and the contrast and its slope."""
-    parts = [base / 5 - 1, 2 * (base - blur(base)) / contrast, contrast.log() / 2 + 0.5, contrast]
+    near = blur(base)
+    parts = [base / 5 - 1, 2 * (base - near) / contrast, contrast.log() / 2 + 0.5, contrast]
     for axis in (2, 3):
         before, after = neighbours(torch.cat([base, contrast], 1), axis)
         parts.append((after - before) / contrast)
-    return torch.cat(parts, 1)
+    # In deep shadow the base is noisy itself. These let the network take that out, and see how near black it is.
+    wide = blur(near, 2)
+    return torch.cat([*parts, (6 * (base - wide) / contrast).clamp(-2, 2), 3 * (1 - wide).relu()], 1)
 
 
 def decode(output: Tensor, encoding: Encoding) -> Tensor:
@@ -134,7 +137,7 @@ class Body(nn.Module):
             levels = zip(widths, hidden, counts, strict=False)
             return nn.ModuleList(nn.Sequential(*(Block(w, h) for _ in range(count))) for w, h, count in levels)
 
-        self.stem, self.context = nn.Conv2d(32, widths[0], 1), nn.Conv2d(16, widths[1], 1)
+        self.stem, self.context = nn.Conv2d(32, widths[0], 1), nn.Conv2d(22, widths[1], 1)
         self.down, self.up = stacks(down), stacks(up)
         self.shrink = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairwise(widths))
         self.grow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
