@@ -105,7 +105,10 @@ def bfloat16_engine(model: Model, x_shape: tuple[int, ...], maps_shape: tuple[in
         with nullcontext() if _used.is_set() else _first_use:
             if not hasattr(local, "request"):
                 local.request = compiled.create_infer_request()
-            result = local.request.infer({"x": x, "maps": maps}, share_inputs=True, share_outputs=True)[output]
+            # Only this form takes whichever stream is free. With `infer`, two threads can queue for the same one.
+            local.request.start_async({"x": x, "maps": maps}, share_inputs=True)
+            local.request.wait()
+            result = local.request.get_tensor(output).data
             _used.set()
         return result
 

@@ -37,7 +37,7 @@ def run_model(
         side = 2304
     elif side is None:
         window_bytes = interface.window_bytes / (2 if reduced else 1)
-        side = max(min(int(math.sqrt(_WINDOW_MEMORY / threads / window_bytes)), 1024), 6 * interface.halo, 256)
+        side = max(min(int(math.sqrt(_WINDOW_MEMORY / threads / window_bytes)), 832), 6 * interface.halo, 256)
 
     # The sensor's maps repeat, so the graph takes only a strip of them, which stays in the cache.
     period = response.gain.shape
