@@ -50,13 +50,12 @@ def test_a_cr2s_pixels_and_exif_reach_the_dng(tmp_path):
     assert tags["ExifTag"] == {"ISOSpeedRatings": 100, "ExposureTime": (1, 50), "LensModel": "EF50mm f/1.8 II"}
 
 
-@pytest.mark.parametrize("missing", [100, 50000])
-def test_a_cut_cr2_is_refused_in_one_line(tmp_path, capfd, missing):
+@pytest.mark.parametrize("missing", [4, 100, 50000])
+def test_a_cut_cr2_is_refused_in_one_line(tmp_path, cli, missing):
     path = make_cr2(tmp_path / "in.CR2", np.random.default_rng(0).integers(0, 9000, (240, 320), dtype=np.uint16))
     path.write_bytes(path.read_bytes()[:-missing])
-    with pytest.raises(InputError, match="cut short"):
-        read_capture(path)
-    assert capfd.readouterr() == ("", "")
+    run = cli("inspect", path)
+    assert (run.code, run.out, run.err.count("\n")) == (1, "", 1) and "cut short" in run.err
 
 
 def test_exif_is_found_inside_other_containers():

@@ -32,6 +32,6 @@ def test_text_states_the_viewing_conditions(cli, files, tmp_path):
 
 def test_images_of_different_sizes_are_named(cli, files, pair):
     np.save(files[0], pair[0][1:])
-    run = cli("compare", *files, "--json")
+    run = cli("compare", *files, "--metric", "quick")
     assert (run.code, run.out) == (1, "")
     assert "estimate[1].npy" in run.err and "67 x 44" in run.err

@@ -10,7 +10,7 @@ import typer
 
 from snaphdr import __version__
 from snaphdr.cli.compare import compare
-from snaphdr.cli.console import say
+from snaphdr.cli.console import FAILURES, describe_failure, say, with_tidy_streams
 from snaphdr.cli.demo import demo
 from snaphdr.cli.download import download
 from snaphdr.cli.evaluate import evaluate
@@ -20,12 +20,11 @@ from snaphdr.cli.simulate import simulate
 from snaphdr.cli.tables import tables
 from snaphdr.cli.tonemap import tonemap
 from snaphdr.cli.train import train
-from snaphdr.errors import SnaphdrError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 for command in (demo, reconstruct, inspect, tonemap, simulate, compare, evaluate, download, train, tables):
-    app.command()(command)
+    app.command()(with_tidy_streams(command))
 
 
 def _print_version(asked: bool) -> None:
@@ -51,9 +50,6 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
         app(prog_name="snaphdr")
-    except (SnaphdrError, OSError) as error:
-        say(f"error: {error}")
-        sys.exit(1)
-    except MemoryError:
-        say("error: out of memory. Close other programs, or work on a smaller image.")
+    except FAILURES as error:
+        say(f"error: {describe_failure(error)}")
         sys.exit(1)

@@ -28,7 +28,7 @@ def inspect(
     shift: frame.Shift = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Measure exposures, levels and noise, from one frame or several together."""
     import snaphdr
@@ -36,7 +36,7 @@ def inspect(
     dump = frame.dump_format(size, bits, packing, stride, offset, byte_order, shift)
     settings = snaphdr.Settings(sensor=sensor, colors=colors, black=black, white=white, wb=wb, dump=dump)
     found = snaphdr.inspect(inputs, settings, save=save, overwrite=overwrite, threads=threads).to_dict()
-    if json:
+    if as_json:
         print_json(found)
     else:
         first, *others = found["files"]

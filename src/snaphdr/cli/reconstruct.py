@@ -65,7 +65,7 @@ def reconstruct(
     device: Device = "cpu",
     threads: Threads = None,
     overwrite: Overwrite = False,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Turn raw frames into HDR images: one file, or folders and clips."""
     import snaphdr
@@ -106,7 +106,7 @@ def reconstruct(
             lines = [*details(report["input"], report), f"wrote {output}"]
     for line in lines:
         say(line)
-    if json:
+    if as_json:
         print_json(report)
     if report.get("failed"):
         raise typer.Exit(1)

@@ -17,8 +17,8 @@ from snaphdr.errors import InputError
 from snaphdr.io.dng.metadata import describe, positive, usable_crop, usable_matrix
 from snaphdr.io.dng.tags import ASCII, RATIONAL, SHORT, Directory, code_of, read_directory
 from snaphdr.io.masked import masked_columns
+from snaphdr.io.muting import decoding
 from snaphdr.io.refusals import DEMOSAICKED, MONOCHROME, rgb_pattern
-from snaphdr.io.source import check_length
 from snaphdr.sensor import reduce_tile
 
 VENDOR_SUFFIXES = (
@@ -34,13 +34,12 @@ def read_vendor(path: Path) -> Capture:
     import rawpy
 
     data = path.read_bytes()
-    if data[8:11] == b"CR\x02":  # A CR2 says where it ends. LibRaw would notice too, but prints a line of its own.
-        pixels = read_directory(io.BytesIO(data), int.from_bytes(data[12:16], "little"), children=False)
-        check_length(path, int(pixels.number("StripOffsets") + pixels.number("StripByteCounts")))
     try:
         with rawpy.RawPy() as raw:
             raw.open_buffer(io.BytesIO(data))
             check_size(path, raw.sizes.raw_height, raw.sizes.raw_width)
+            with decoding():
+                raw.unpack()
             return _capture(path, raw, _first_directory(data))
     except rawpy.LibRawFileUnsupportedError:
         raise InputError(

@@ -14,6 +14,7 @@ from snaphdr.capture import MAX_PIXELS, Image, Metadata, check_size
 from snaphdr.color import REC709, Chromaticities, rgb_to_xyz
 from snaphdr.errors import InputError
 from snaphdr.io.bands import bands, encode_each, packed
+from snaphdr.io.muting import decoding
 from snaphdr.io.source import check_length
 
 _SETTINGS = "snaphdr:settings"
@@ -52,7 +53,7 @@ def _check_whole(path: Path) -> None:
 
 
 def _read_headers(path: Path) -> list[dict[str, Any]]:
-    with path.open("rb") as file:
+    with path.open("rb") as file, decoding():
         return [dict(part.header) for part in OpenEXR.File(file, header_only=True).parts]
 
 
@@ -94,7 +95,7 @@ def read(path: Path) -> tuple[NDArray[Any], Chromaticities | None]:
         found = ", ".join(repr(channel.name) for channel in headers[0]["channels"][:8])
         raise InputError(f"{path}: the channels are {found}. Save the image with R, G and B, or with Y.")
 
-    with path.open("rb") as file:
+    with path.open("rb") as file, decoding():
         parts = OpenEXR.File(file, separate_channels=True).parts
     if len(parts) < len(headers):  # The library skips a part that it cannot read.
         raise ValueError("its pixels cannot be decoded")
