@@ -6,6 +6,7 @@ import snaphdr
 from snaphdr import Sensor, Settings, develop
 from snaphdr.capture import Capture, Metadata
 from snaphdr.errors import InputError
+from snaphdr.io.dng.tags import SHORT, Directory
 from snaphdr.pipeline import settings as settings_module
 from snaphdr.pipeline.frame import upright
 
@@ -68,6 +69,23 @@ def test_an_absent_or_absurd_balance_is_estimated_despite_a_lawn(camera, tag):
     balance = develop(camera.shoot("a.dng", image, neutral=tag), Settings(**KNOWN)).measurement.balance
     assert balance.source == "measured"
     np.testing.assert_allclose(balance.neutral, camera.neutral, rtol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("make", "sensor", "manual", "wb", "source"),
+    [
+        ("Canon", "dual-iso", 0, None, "measured"),
+        ("Canon", "dual-iso", 0, "as-shot", "file"),
+        ("Canon", "dual-iso", 1, None, "file"),
+        ("Canon", "bayer", 0, None, "file"),
+        ("Sony", "dual-iso", 0, None, "file"),
+    ],
+)
+def test_only_canons_automatic_balance_of_a_dual_iso_frame_is_distrusted(make, sensor, manual, wb, source):
+    (exif := Directory()).put(41987, SHORT, manual)
+    metadata = Metadata(camera=f"{make} 1", neutral=np.array([0.5, 1, 0.5]), tags={34665: exif})
+    capture = Capture(snaphdr.simulate(flat(0.02), sensor), metadata=metadata)
+    assert snaphdr.inspect(capture, Settings(sensor=sensor, wb=wb)).measurement.balance.source == source
 
 
 def test_a_black_frame_gets_daylights_balance(camera):

@@ -16,6 +16,7 @@ from snaphdr.color import REC709, ToneCurve, rgb_to_xyz
 from snaphdr.errors import CalibrationError, InputError
 from snaphdr.files import PathLike
 from snaphdr.io import read_capture
+from snaphdr.io.dng.metadata import has_auto_balance
 from snaphdr.io.mosaics import plane_as_capture
 from snaphdr.pipeline.balance import Patches, WhiteBalance, estimate_neutral, patch_colors, stated_neutral
 from snaphdr.pipeline.coloring import Coloring, has_color_data
@@ -114,12 +115,17 @@ def measure(captures: Sequence[Capture], settings: Settings, *, clip: bool = Fal
         sensors = [sensor] if len(captures) == 1 else [align(capture, sensor) for capture in captures]
         return [patch_colors(capture.mosaic, own) for capture, own in zip(captures, sensors, strict=True)]
 
-    balance, notes = _stated_balance(captures, settings), []
+    # cr2hdr too trusts Canon's balance on a Dual ISO frame only where the photographer set it.
+    dual_iso = sensor.gains.max() > 1 and (metadata.camera or "").startswith("Canon")
+    misled = dual_iso and settings.wb is None and has_auto_balance(metadata)
+    balance, notes = None if misled else _stated_balance(captures, settings), []
     if balance is None and (settings.wb is not None or has_color_data(metadata)):
         neutral = estimate_neutral(patches(), sensor, metadata.xyz_to_camera)
         balance = WhiteBalance.of(neutral, "measured") if neutral is not None else _daylight(metadata)
-        if settings.wb != "auto":
-            notes.append("The file states no usable white balance. To set one, give --wb R,G,B.")
+        if misled:
+            notes.append("Dual ISO misleads Canon's automatic white balance, so it is estimated. See --wb as-shot.")
+        elif settings.wb != "auto":
+            notes.append("The file states no usable white balance, so it is estimated. To set one, give --wb R,G,B.")
     if settings.color_space not in (None, "camera") and metadata.xyz_to_camera is None:
         notes.append(
             f"The file has no colour matrix, so the result stays camera RGB and is not {settings.color_space}."

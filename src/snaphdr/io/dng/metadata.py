@@ -52,6 +52,11 @@ def describe(first: Directory) -> Metadata:
     )
 
 
+def has_auto_balance(metadata: Metadata) -> bool:
+    """Whether EXIF says that the camera chose the white balance itself."""
+    return Directory(metadata.tags).child("ExifIFD").number("WhiteBalance", 1) == 0
+
+
 def positive(value: float) -> float | None:
     """Cameras write 0 for a setting that they do not know."""
     return float(value) if 0 < value < 1e9 else None

@@ -22,6 +22,7 @@ _CODES = {
     "GPSIFD": 34853,
     "ISO": 34855,
     "LensModel": 42036,
+    "WhiteBalance": 41987,
     "CalibrationIlluminant3": 52529,
     "CameraCalibration3": 52530,
     "ColorMatrix3": 52531,
