@@ -38,7 +38,7 @@ def test_an_exported_truth_scores_perfectly_as_a_result(cli, scenes, tmp_path):
         (["--model", "nothing"], "no such demosaicker"),
         (["--sensor", "me-cfa", "--sensor", "nothing"], "no such sensor"),
         (["--peak", "nan"], "peak is nan"),
-        (["--csv", "--json"], "Give one"),
+        (["--report", "kept.csv/page.html"], "kept.csv is a file"),
     ],
 )
 def test_mistakes_are_refused_before_any_work(cli, scenes, tmp_path, monkeypatch, options, cause):

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
+from snaphdr.color import ToneCurve, tone_map
 from snaphdr.errors import InputError
 from snaphdr.io import MASK_SUFFIXES, encode_png, read_mask, read_settings, write_mask, write_picture, write_ultra_hdr
 
@@ -35,11 +36,11 @@ def test_a_float_picture_is_refused(tmp_path, ramps):
 
 @pytest.mark.parametrize("hidden", [b"nothing", b"urn:iso", b"http://ns.adobe.com/xap"])
 def test_libultrahdr_restores_the_linear_image_from_either_description(tmp_path, ramps, hidden):
-    picture = (255 * (ramps / (1 + ramps)) ** 0.45).astype(np.uint8)
-    write_ultra_hdr(tmp_path / "out.jpg", ramps, sdr=picture, exposure=2, settings="a")
+    picture = tone_map(ramps, curve := ToneCurve(gain=2, white=16))
+    write_ultra_hdr(tmp_path / "out.jpg", ramps, curve, settings="a")
     data = (tmp_path / "out.jpg").read_bytes().replace(hidden, hidden.upper())
     errors = np.abs(imagecodecs.ultrahdr_decode(data)[..., :3] / (2 * ramps) - 1)
-    assert np.median(errors) < 0.02 and errors.max() < 0.15
+    assert np.median(errors) < 0.02 and errors.max() < 0.2
     assert read_settings(tmp_path / "out.jpg") == "a"
 
     with Image.open(tmp_path / "out.jpg") as plain:

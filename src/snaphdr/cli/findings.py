@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-_SENSOR_KEYS = "colors", "gains", "black", "white", "clip", "shot_variance", "read_variance"
 _SPACES = {"camera": "camera RGB", "srgb": "linear sRGB", "rec2020": "linear Rec. 2020", "aces": "ACES2065-1"}
 
 
@@ -18,7 +17,7 @@ def details(name: str, found: dict[str, Any]) -> Iterator[str]:
     """Each estimate with its source, each exposure's figures, and what was done if the frame was developed."""
     camera = f"{found['camera']}, " if found["camera"] else ""
     yield f"{name}: {camera}{found['width']} x {found['height']}, {headline(found)}"
-    rows = [(key, _tile(found[key]), found["sources"][key]) for key in _SENSOR_KEYS]
+    rows = [(key, _tile(found[key]), source) for key, source in found["sources"].items()]
     if balance := found["white_balance"]:
         rows.append(("white balance", ",".join(f"{m:.4g}" for m in balance["multipliers"]), balance["source"]))
     for key, value, source in rows:
@@ -32,7 +31,7 @@ def details(name: str, found: dict[str, Any]) -> Iterator[str]:
         yield f"  together: dynamic range {found['dynamic_range']:.1f} stops"
     if "defects" in found:
         yield (
-            f"  {found['defects']:,} defects filled, stripes {'' if found['stripes_corrected'] else 'not '}corrected, "
+            f"  {found['defects']:,} defects filled, {'stripes corrected, ' * found['stripes_corrected']}"
             f"{found['clipped']:.2%} clipped in every exposure, {_SPACES[found['color_space']]}"
         )
     for note in found["notes"]:

@@ -1,6 +1,5 @@
 """Pictures to look at, and masks."""
 
-import math
 from pathlib import Path
 
 import numpy as np
@@ -49,31 +48,21 @@ def write_picture(path: PathLike, srgb: ArrayLike, *, settings: str | None = Non
 
 
 def write_ultra_hdr(
-    path: PathLike,
-    linear_srgb: ArrayLike,
-    *,
-    sdr: ArrayLike | None = None,
-    exposure: float | None = None,
-    settings: str | None = None,
+    path: PathLike, linear_srgb: ArrayLike, curve: ToneCurve | None = None, *, settings: str | None = None
 ) -> None:
     """Write a JPEG that any viewer shows tone-mapped and an HDR display shows linear, replacing any file at `path`.
 
     Args:
         linear_srgb: (H, W, 3).
-        sdr: (H, W, 3) uint8, the picture for ordinary displays. By default a tone curve is fitted to the image.
-        exposure: What the image is multiplied by so that 1.0 is the picture's white; by default that curve's gain.
+        curve: For ordinary displays; its gain also sets the brightness on HDR ones. By default one is fitted.
         settings: Text for `read_settings` and `made_with`.
     """
     suffix_of(path, (".jpg", ".jpeg"))
     image = as_scene(linear_srgb, path)
     _check_jpeg_size(path, image.shape)
-    curve = ToneCurve.fit(image)
-    picture = tone_map(image, curve) if sdr is None else _as_picture(sdr, path)
-    exposure = curve.gain if exposure is None else float(exposure)
-    if picture.shape != image.shape or not 0 < exposure < math.inf:
-        raise InputError(f"{path}: give a picture of the image's shape, {image.shape}, and an exposure above 0.")
+    curve = curve or ToneCurve.fit(image)
     with writing(path) as file:
-        file.write(ultra_hdr.encode(image, exposure, picture, settings))
+        file.write(ultra_hdr.encode(image, curve.gain, tone_map(image, curve), settings))
 
 
 def read_mask(path: PathLike) -> NDArray[np.bool_]:

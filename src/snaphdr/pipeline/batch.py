@@ -13,10 +13,9 @@ from snaphdr.io import made_with
 from snaphdr.parallel import Progress, limit_threads
 from snaphdr.pipeline.cluster import map_jobs
 from snaphdr.pipeline.formats import SUFFIXES
-from snaphdr.pipeline.frame import develop
 from snaphdr.pipeline.inputs import as_paths, find_frames, plan_jobs, refuse_replacing
 from snaphdr.pipeline.measuring import Measurement, measure_clip
-from snaphdr.pipeline.output import Job, save
+from snaphdr.pipeline.output import Job, carry_out
 from snaphdr.pipeline.settings import Settings
 from snaphdr.pipeline.stamps import describe, make_stamp, read_stamp
 
@@ -119,10 +118,8 @@ def _run(
             if not made_with(path, stamp):
                 return _failure(job, f"{path} exists, but was not made from this file with these settings. {_FIX}")
         if existing == job.outputs:
-            return _report(job, "skipped")
-        developed = develop(job.source, settings, held=held)
-        save(developed, job, settings, stamp)
-        return _report(job, "written") | developed.to_dict()
+            return job.report("skipped")
+        return carry_out(job, settings, held, stamp)
     except (SnaphdrError, OSError) as error:
         return _failure(job, str(error).removeprefix(f"{job.source}: "))
     except MemoryError:
@@ -131,9 +128,5 @@ def _run(
         return _failure(job, f"unexpected {type(error).__name__}: {error}. Convert it alone to see where.")
 
 
-def _report(job: Job, status: str) -> Report:
-    return {"input": str(job.source), "output": str(job.output), "status": status}
-
-
 def _failure(job: Job, cause: str) -> Report:
-    return _report(job, "failed") | {"error": f"{job.source}: {cause}"}
+    return job.report("failed") | {"error": f"{job.source}: {cause}"}

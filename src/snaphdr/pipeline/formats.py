@@ -5,10 +5,8 @@ from collections.abc import Collection
 import numpy as np
 
 from snaphdr.capture import Image, sample_grid
-from snaphdr.color import ToneCurve, tone_map
 from snaphdr.errors import InputError
 from snaphdr.files import PathLike
-from snaphdr.io import write_picture, write_ultra_hdr
 from snaphdr.io.bands import bands
 from snaphdr.io.output import suffix_of
 from snaphdr.parallel import thread_map
@@ -49,15 +47,6 @@ def format_for(output: PathLike, formats: Collection[str]) -> str:
 def check_exposure(stops: float) -> None:
     if not abs(stops) <= _MOST_STOPS:
         raise InputError(f"exposure is {stops}. Give stops from -{_MOST_STOPS} to {_MOST_STOPS}.")
-
-
-def save_picture(path: PathLike, image: Image, curve: ToneCurve, ultra_hdr: bool, stamp: str | None = None) -> None:
-    """Write linear sRGB as a tone-mapped PNG or JPEG, with a gain map back to linear if `ultra_hdr`."""
-    picture = tone_map(image, curve)
-    if ultra_hdr:
-        write_ultra_hdr(path, image, sdr=picture, exposure=curve.gain, settings=stamp)
-    else:
-        write_picture(path, picture, settings=stamp)
 
 
 def with_square_pixels(image: Image, pixel_aspect: float) -> Image:

@@ -49,6 +49,11 @@ class Developed:
         return upright(self.stored, self.metadata.orientation)
 
     @property
+    def pixel_aspect(self) -> float:
+        """The width of `image`'s pixels over their height."""
+        return self.metadata.pixel_aspect ** (-1 if self.metadata.orientation > 4 else 1)
+
+    @property
     def sensor(self) -> Sensor:
         return self.measurement.calibration.sensor
 

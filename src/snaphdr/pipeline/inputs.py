@@ -8,6 +8,7 @@ from pathlib import Path
 from snaphdr.errors import InputError, OutputError
 from snaphdr.files import PathLike
 from snaphdr.io import CAPTURE_SUFFIXES, DumpFormat
+from snaphdr.io.output import check_folder
 from snaphdr.pipeline.formats import SUFFIXES
 from snaphdr.pipeline.output import Job
 from snaphdr.pipeline.stamps import read_stamp
@@ -66,6 +67,7 @@ def plan_jobs(
     for place in filter(None, (folder, clipping_masks, defect_masks)):
         if not place.is_dir() and (place.exists() or any(place.suffix.lower() in known for known in SUFFIXES.values())):
             raise OutputError(f"{place}: this names a file, but a batch needs a folder. Give one, with --format.")
+        check_folder(place)
     jobs = [
         Job(
             frame,

@@ -4,15 +4,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from snaphdr.color import ToneCurve
+from snaphdr.capture import Image
+from snaphdr.color import ToneCurve, tone_map
 from snaphdr.errors import OutputError
 from snaphdr.files import PathLike, check_output, clear_partial_files
-from snaphdr.io import MASK_SUFFIXES, write_dng, write_image, write_mask
-from snaphdr.io.output import suffix_of
+from snaphdr.io import MASK_SUFFIXES, write_dng, write_image, write_mask, write_picture, write_ultra_hdr
+from snaphdr.io.output import check_folder, suffix_of
 from snaphdr.parallel import Progress, limit_threads
-from snaphdr.pipeline.formats import PICTURE_FORMATS, SUFFIXES, format_for, save_picture, with_square_pixels
+from snaphdr.pipeline.formats import PICTURE_FORMATS, SUFFIXES, format_for, with_square_pixels
 from snaphdr.pipeline.frame import Developed, develop
-from snaphdr.pipeline.measuring import measure_clip
+from snaphdr.pipeline.measuring import Measurement, measure_clip
 from snaphdr.pipeline.settings import COLOR_SPACES, Settings
 from snaphdr.pipeline.stamps import describe, make_stamp
 
@@ -29,6 +30,9 @@ class Job:
     @property
     def outputs(self) -> list[Path]:
         return [path for path in (self.output, self.clipping_mask, self.defect_mask) if path is not None]
+
+    def report(self, status: str) -> dict[str, Any]:
+        return {"input": str(self.source), "output": str(self.output), "status": status}
 
 
 def convert(
@@ -64,6 +68,7 @@ def convert(
     job = Job(Path(source), Path(output), *masks)
     for path in job.outputs:
         check_output(path, overwrite=overwrite, inputs=[source, *settings.files().values()])
+        check_folder(path.parent)
     for path in job.outputs[1:]:
         suffix_of(path, MASK_SUFFIXES)
     if len({path.resolve() for path in job.outputs}) < len(job.outputs):
@@ -74,31 +79,39 @@ def convert(
     with limit_threads(threads):
         held = measure_clip([source], settings) if clip else None
         stamp = make_stamp(describe(settings, clip=clip), job.source, held)
-        developed = develop(source, settings, held=held, progress=progress)
-        save(developed, job, settings, stamp)
+        report = carry_out(job, settings, held, stamp, progress)
     clear_partial_files(job.outputs)
-    return {"input": str(source), "output": str(output), "status": "written", **developed.to_dict()}
+    return report
 
 
-def save(developed: Developed, job: Job, settings: Settings, stamp: str) -> None:
-    """Write a job's files, replacing any that exist."""
-    metadata, for_editor = developed.metadata, settings.format == "dng"
-    aspect = 1 / metadata.pixel_aspect if metadata.orientation > 4 else metadata.pixel_aspect
-    if for_editor:
+def carry_out(
+    job: Job, settings: Settings, held: Measurement | None, stamp: str, progress: Progress | None = None
+) -> dict[str, Any]:
+    """Develop a job's frame and write its files, replacing any that exist. Returns its report."""
+    developed = develop(job.source, settings, held=held, progress=progress)
+    report = job.report("written") | developed.to_dict()
+    if job.clipping_mask:
+        write_mask(job.clipping_mask, developed.clipped, settings=stamp)
+    if job.defect_mask:
+        write_mask(job.defect_mask, developed.defects, settings=stamp)
+
+    if settings.format == "dng":
         write_dng(
             job.output,
             developed.stored,
-            metadata,
+            developed.metadata,
             samples="float32" if settings.full_float else "uint16",
             mosaic=settings.remosaic,
             compress=settings.compress or None,
             keywords=["Dual-ISO"] if developed.sensor.gains.max() > 1 else [],
             settings=stamp,
         )
+    elif settings.format == "ultrahdr":
+        write_ultra_hdr(job.output, *_for_display(developed, settings), settings=stamp)
     elif settings.format in PICTURE_FORMATS:
-        curve = (developed.measurement.curve or ToneCurve.fit(developed.stored)).brightened(settings.exposure)
-        image = with_square_pixels(developed.image, aspect)
-        save_picture(job.output, image, curve, settings.format == "ultrahdr", stamp)
+        picture = tone_map(*_for_display(developed, settings))
+        del developed  # The encoders copy the whole picture, and get the floats' memory for that.
+        write_picture(job.output, picture, settings=stamp)
     else:
         write_image(
             job.output,
@@ -106,9 +119,11 @@ def save(developed: Developed, job: Job, settings: Settings, stamp: str) -> None
             half=not settings.full_float,
             chromaticities=COLOR_SPACES[developed.color_space],
             settings=stamp,
-            metadata=replace(metadata, orientation=1, pixel_aspect=aspect),
+            metadata=replace(developed.metadata, orientation=1, pixel_aspect=developed.pixel_aspect),
         )
-    if job.clipping_mask:
-        write_mask(job.clipping_mask, developed.clipped, settings=stamp)
-    if job.defect_mask:
-        write_mask(job.defect_mask, developed.defects, settings=stamp)
+    return report
+
+
+def _for_display(developed: Developed, settings: Settings) -> tuple[Image, ToneCurve]:
+    curve = developed.measurement.curve or ToneCurve.fit(developed.stored)
+    return with_square_pixels(developed.image, developed.pixel_aspect), curve.brightened(settings.exposure)

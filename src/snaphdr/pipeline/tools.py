@@ -1,10 +1,10 @@
 """The small jobs on files: tone mapping and simulating."""
 
-from snaphdr.color import ToneCurve
+from snaphdr.color import ToneCurve, tone_map
 from snaphdr.files import PathLike, check_output
-from snaphdr.io import MOSAIC_SUFFIXES, read_image, write_mosaic
+from snaphdr.io import MOSAIC_SUFFIXES, read_image, write_mosaic, write_picture, write_ultra_hdr
 from snaphdr.io.output import suffix_of
-from snaphdr.pipeline.formats import PICTURE_FORMATS, check_exposure, format_for, save_picture
+from snaphdr.pipeline.formats import PICTURE_FORMATS, check_exposure, format_for
 from snaphdr.sensor import Sensor
 from snaphdr.simulation import Scaling, scale_scene, simulate
 
@@ -17,7 +17,11 @@ def tone_map_file(
     check_output(output, overwrite=overwrite, inputs=[source])
     ultra_hdr = format_for(output, [format] if format else PICTURE_FORMATS) == "ultrahdr"
     image = read_image(source)
-    save_picture(output, image, ToneCurve.fit(image).brightened(exposure), ultra_hdr)
+    curve = ToneCurve.fit(image).brightened(exposure)
+    if ultra_hdr:
+        write_ultra_hdr(output, image, curve)
+    else:
+        write_picture(output, tone_map(image, curve))
 
 
 def simulate_file(
