@@ -8,6 +8,8 @@ import numpy as np
 import OpenEXR
 import pytest
 
+from snaphdr.cli import app
+
 CHATTY = """
 import os
 import numpy as np
@@ -63,6 +65,14 @@ def test_a_closed_pipe_ends_a_command_quietly():
 def test_a_failure_is_one_json_object_too(cli, command):
     run = cli(*command.split(), "--json")
     assert run.code == 1 and run.err == f"error: {json.loads(run.out)['error']}\n"
+
+
+def test_every_command_takes_json(cli):
+    for command in app.registered_commands:
+        assert "--json" in cli(command.callback.__name__, "--help").out
+    for command in ("simulate good.exr -o a.png --sensor bayer", "tonemap good.exr -o b.png"):
+        assert Path(json.loads(cli(*command.split(), "--json").out)["output"]).is_file()
+    assert all(Path(name).is_file() for name in json.loads(cli("demo", "--json").out)["files"])
 
 
 @pytest.mark.parametrize("output", ["a.exr", "out/"])

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from snaphdr.cli.console import say
-from snaphdr.cli.options import Overwrite, Scale, Seed, SensorName, Threads
+from snaphdr.cli.console import print_json, say
+from snaphdr.cli.options import Json, Overwrite, Scale, Seed, SensorName, Threads
 
 
 def simulate(
@@ -17,6 +17,7 @@ def simulate(
     scale: Scale = "percentile",
     threads: Threads = None,
     overwrite: Overwrite = False,
+    as_json: Json = False,
 ) -> None:
     """Photograph a scene with a simulated sensor, and write its raw codes."""
     from snaphdr.parallel import limit_threads
@@ -25,3 +26,5 @@ def simulate(
     with limit_threads(threads):
         simulate_file(scene, output, sensor, seed=seed, scaling=scale, overwrite=overwrite)
     say(f"wrote {output}")
+    if as_json:
+        print_json({"input": str(scene), "output": str(output), "sensor": sensor, "seed": seed, "scale": scale})

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from snaphdr.cli.console import say
-from snaphdr.cli.options import Overwrite, Threads
+from snaphdr.cli.console import print_json, say
+from snaphdr.cli.options import Json, Overwrite, Threads
 
 
 def tonemap(
@@ -19,6 +19,7 @@ def tonemap(
     exposure: Annotated[float, typer.Option(metavar="STOPS", help="Make the picture brighter, or darker below 0.")] = 0,
     threads: Threads = None,
     overwrite: Overwrite = False,
+    as_json: Json = False,
 ) -> None:
     """Make a picture to look at from a linear image."""
     from snaphdr.parallel import limit_threads
@@ -27,3 +28,5 @@ def tonemap(
     with limit_threads(threads):
         tone_map_file(image, output, format=format, exposure=exposure, overwrite=overwrite)
     say(f"wrote {output}")
+    if as_json:
+        print_json({"input": str(image), "output": str(output)})

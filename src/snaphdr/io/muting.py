@@ -26,8 +26,9 @@ def redirected(descriptor: int, target: int) -> Iterator[None]:
 @contextmanager
 def mute_codecs() -> Iterator[None]:
     """Let `decoding` take effect. That touches the whole process's streams, so it is for the program to ask."""
-    if sys.stderr and sys.stderr is sys.__stderr__:  # Python's own messages get a descriptor that is never muted.
-        sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")
+    original = sys.__stderr__
+    if original and sys.stderr is original:  # Python's own messages get a descriptor that is never muted.
+        sys.stderr = os.fdopen(os.dup(2), "w", 1, original.encoding, "backslashreplace")
     _wanted.set()
     try:
         yield
