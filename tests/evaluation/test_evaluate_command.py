@@ -57,6 +57,15 @@ def test_a_model_goes_to_the_methods_that_can_use_it():
         choose_methods(["demosaic:menon"], ["bilinear"])
 
 
+def test_a_users_own_method_is_scored_beside_ours(cli, scenes, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "own.py").write_text("import snaphdr\nrun = lambda *frame: snaphdr.reconstruct(*frame, 'demosaic')")
+    ours, own = json.loads(cli("evaluate", scenes, "--method", "demosaic", "--method", "own:run", "--json").out)[
+        "results"
+    ]
+    assert (own["method"], own["scenes"]) == ("own:run", ours["scenes"])
+
+
 def test_a_cluster_gives_the_same_scores(scenes):
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 2, "threads_per_worker": 1, "processes": False, "dashboard_address": None}

@@ -19,8 +19,8 @@ def evaluate(
     method: Annotated[
         list[str] | None,
         typer.Option(
-            help="network, paper, demosaic or interpolate, or one with its model, such as network:fast or "
-            "demosaic:menon; or none. May repeat.",
+            help="network, paper, demosaic, demosaic-uncorrected or interpolate; one with its model, such as "
+            "network:fast or demosaic:menon; your own module:function; or none. May repeat.",
             show_default="network",
         ),
     ] = None,
