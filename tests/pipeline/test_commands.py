@@ -122,6 +122,7 @@ def test_the_demo_replaces_its_own_files_and_no_others(cli):
     ("command", "message"),
     [
         ("reconstruct none.dng -o x.exr", "none.dng: no such file"),
+        ("reconstruct crad -o merged", "crad: no such file"),
         ("reconstruct cut.dng -o x.exr", "cut.dng: "),
         ("reconstruct nan.npy -o x.exr --sensor bayer", "nan.npy: the mosaic holds NaN"),
         ("reconstruct rgb.npy -o x.exr --sensor bayer", "rgb.npy: this is a colour image"),

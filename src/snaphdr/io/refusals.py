@@ -23,7 +23,7 @@ BY_FORMAT = {
     "Radiance": _RESULT.format("Radiance"),
     "MLV": "this is an MLV clip. Unpack it to DNG frames with mlv_dump or MLV App, with their Dual ISO processing off.",
     "ZIP": "this is a ZIP or npz archive. Unpack it, or save the mosaic alone with numpy.save.",
-    None: "the file has no known header. For a headerless dump, give its size and bit depth; else copy it again.",
+    None: "the file has no known header. For a headerless dump, give --size and --bits; else copy it again.",
 }
 
 

@@ -55,7 +55,9 @@ def find_frames(
                 left_out.append(path)
     if not frames:
         folders = [path for path in left_out if path.is_dir()]
-        fix = f"Folders inside it are not searched; name one, such as {folders[0]}." if folders else "Check the name."
+        fix = "Give DNG or vendor raw files, mosaics in npy, PNG, PGM or TIFF, or dumps with --size."
+        if folders:
+            fix = f"Folders inside it are not searched; name one, such as {folders[0]}."
         raise InputError(f"{sources[0] if sources else 'input'}: there are no raw frames here. {fix}")
     return list(frames.values()), left_out
 

@@ -10,6 +10,7 @@ from snaphdr.errors import OutputError
 from snaphdr.files import PathLike, check_output, clear_partial_files
 from snaphdr.io import MASK_SUFFIXES, write_dng, write_image, write_mask, write_picture, write_ultra_hdr
 from snaphdr.io.output import check_folder, suffix_of
+from snaphdr.io.source import format_of
 from snaphdr.parallel import Progress, limit_threads
 from snaphdr.pipeline.formats import PICTURE_FORMATS, SUFFIXES, format_for, with_square_pixels
 from snaphdr.pipeline.frame import Developed, develop
@@ -69,6 +70,7 @@ def convert(
     for path in job.outputs:
         check_output(path, overwrite=overwrite, inputs=[source, *settings.files().values()])
         check_folder(path.parent)
+    format_of(job.source)  # A mistyped folder is named as missing, not as a file with a bad output.
     for path in job.outputs[1:]:
         suffix_of(path, MASK_SUFFIXES)
     if len({path.resolve() for path in job.outputs}) < len(job.outputs):
