@@ -4,11 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from snaphdr.capture import Image
 from snaphdr.parallel import Item, Result, thread_count, thread_map
-from snaphdr.simulation import as_scene
 
 _BAND_PIXELS = 1 << 17
 _MOST_HELD = 64
@@ -18,14 +16,6 @@ def bands(image: NDArray[Any], multiple: int = 1) -> list[slice]:
     """Slices of rows that about fit the cache. All but the last are a multiple of `multiple` high."""
     rows = multiple * max(1, _BAND_PIXELS // (image.shape[1] * multiple))
     return [slice(top, min(top + rows, len(image))) for top in range(0, len(image), rows)]
-
-
-def with_peak(image: ArrayLike, name: object) -> tuple[Image, float]:
-    """`as_scene`, and the largest magnitude. Float32 is checked in one pass over memory, on all threads."""
-    pixels = np.asarray(image)
-    if pixels.dtype != np.float32 or pixels.shape[2:] != (3,) or not pixels.size:
-        pixels = as_scene(pixels, name)
-    return pixels, float(max(thread_map(lambda rows: np.abs(as_scene(pixels[rows], name)).max(), bands(pixels))))
 
 
 def packed(band: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:

@@ -11,11 +11,12 @@ from snaphdr.capture import Image, Metadata
 from snaphdr.color import REC709, Chromaticities, conversion_matrix
 from snaphdr.errors import InputError
 from snaphdr.files import PathLike
-from snaphdr.io.bands import bands, with_peak
+from snaphdr.io.bands import bands
 from snaphdr.io.formats import exr, netpbm, npy, radiance, tiff
 from snaphdr.io.output import suffix_of, writing
 from snaphdr.io.source import format_of, reading
 from snaphdr.parallel import thread_map
+from snaphdr.simulation import as_scene
 
 IMAGE_SUFFIXES = (".exr", ".hdr", ".pic", ".tif", ".tiff", ".pfm", ".npy")
 
@@ -97,11 +98,10 @@ def write_image(
         metadata: Gives the pixel aspect and, for EXR, the camera, exposure, frame rate and time code.
     """
     suffix = suffix_of(path, IMAGE_SUFFIXES)
-    (image, peak), metadata = with_peak(image, path), metadata or Metadata()
+    image, metadata = as_scene(image, path), metadata or Metadata()
     with writing(path) as file:
         if suffix == ".exr":
-            fits_half = peak == 0 or _LEAST_HALF_PEAK <= peak <= _LARGEST_HALF
-            exr.write(file, image, half and fits_half, chromaticities, settings, metadata)
+            exr.write(file, image, half and _fits_half(image), chromaticities, settings, metadata)
         elif suffix in (".hdr", ".pic"):
             radiance.write(file, image, chromaticities, settings, metadata.pixel_aspect)
         elif suffix in (".tif", ".tiff"):
@@ -110,3 +110,8 @@ def write_image(
             netpbm.write_pfm(file, image, settings)
         else:
             npy.write(file, image, settings)
+
+
+def _fits_half(image: Image) -> bool:
+    peak = max(image.max(), -image.min())
+    return bool(peak == 0 or _LEAST_HALF_PEAK <= peak <= _LARGEST_HALF)

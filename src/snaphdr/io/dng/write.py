@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from snaphdr.capture import Image, Metadata, Mosaic
 from snaphdr.errors import InputError, OutputError
 from snaphdr.files import PathLike
-from snaphdr.io.bands import bands, encode_each, with_peak
+from snaphdr.io.bands import bands, encode_each
 from snaphdr.io.dng import opcodes
 from snaphdr.io.dng.metadata import to_tags
 from snaphdr.io.dng.read import CFA, LINEAR_RAW
@@ -21,6 +21,7 @@ from snaphdr.io.dng.tags import ASCII, BYTE, LONG, RATIONAL, SHORT, UNDEFINED, D
 from snaphdr.io.formats.tiff import settings_tag
 from snaphdr.io.output import writing
 from snaphdr.sensor import Sensor, Tile, reduce_tile
+from snaphdr.simulation import as_scene
 
 Samples = Literal["uint16", "float16", "float32"]
 Window = tuple[slice, slice]
@@ -60,7 +61,7 @@ def write_dng(
     """
     if samples not in get_args(Samples):
         raise InputError(f"samples {samples!r} is not known. Give {', '.join(get_args(Samples))}.")
-    (image, _), metadata = with_peak(image, path), metadata or Metadata()
+    image, metadata = as_scene(image, path), metadata or Metadata()
     channels = _BAYER if mosaic else None
     tags = to_tags(metadata, image.shape, keywords)
     if metadata.lens_shading is not None:
