@@ -2,11 +2,13 @@
 
 python benchmarks/calibration.py SCENES --frames 400
 python benchmarks/calibration.py SCENES --frames 60 --quality
+python benchmarks/calibration.py SCENES --frames 100 --drift
 python benchmarks/calibration.py SCENES --frames 20 --repairs
 python benchmarks/calibration.py SCENES --speed
 """
 
 import argparse
+import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +19,7 @@ from snaphdr import Sensor, simulate
 from snaphdr.calibration import calibrate, correct_stripes, find_defects
 from snaphdr.capture import Capture
 from snaphdr.errors import CalibrationError
+from snaphdr.io import read_capture, read_image, write_mosaic
 from snaphdr.sensor import PRESETS, spread
 
 X_TRANS = ["GGRGGB", "GGBGGR", "BRGRBG", "GGBGGR", "GGRGGB", "RBGBRG"]
@@ -65,15 +68,49 @@ def as_capture(mosaic, sensor):
     return Capture(mosaic, colors=sensor.colors, black=sensor.black, white=sensor.white.max(), white_stated=True)
 
 
+def through_dng(mosaic, sensor):
+    """The capture that a real DNG file gives."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_mosaic(Path(folder, "frame.dng"), mosaic, sensor)
+        return read_capture(Path(folder, "frame.dng"))
+
+
 def gain_error(found, true):
     """The largest error of any pixel's gain, in stops."""
     return np.abs(np.log2(spread(found.gains, (12, 12)) / spread(true.gains, (12, 12)))).max()
 
 
+def drifting_frame(rng, scene):
+    """A capture like a polarisation camera's behind a polariser, and its sensor with the median of each ratio.
+
+    It has 8 bits, states no levels, and has four uneven exposures in each quad, two of them 0.4 EV apart. The ratios
+    change by 20 to 50% over the frame, and a little with colour and from object to object. The scene may be exposed
+    so that much of it is clipped or nearly black.
+    """
+    shape, order = scene.shape[:2], rng.permutation(4).reshape(2, 2)
+    stops = np.cumsum([0, *rng.permutation([0.4, *rng.uniform(1.1, 2.8, 2)])])[order]
+    y, x = np.indices(shape) / np.reshape(shape, (2, 1, 1)) - 0.5
+    objects = np.tanh(4 * (scene[..., 0] - scene[..., 2]) / (scene.sum(2) + 1e-6))
+    wander = np.zeros(scene.shape)
+    for number in range(4):
+        field = np.tensordot(rng.standard_normal(5), [x, y, 2 * x * y, 2 * x * x, 2 * y * y], 1)
+        field *= np.log2(rng.uniform(1.2, 1.5)) / np.sqrt(2) / np.ptp(np.quantile(field, [0.05, 0.95]))
+        field = (field + rng.normal(0, 0.05) * objects)[..., None] + rng.normal(0, 0.06 if number else 0.15, 3)
+        wander[spread(order == number, shape)] = field[spread(order == number, shape)]
+    colors, black = "quad-" + rng.choice(["RGGB", "GRBG", "GBRG", "BGGR"]), rng.choice([0, 0, 0, 1, 2, 4])
+    noise = _log_uniform(rng, 1e-4, 1.5e-3), (_log_uniform(rng, 0.1, 1.2) / 255) ** 2
+    sensor = Sensor(colors, 2**stops, black, 255, rng.choice([254, 255]), *noise)
+    cast = 2 ** rng.uniform([-1, 0, -1.5], 0)
+    light = scene * cast * _log_uniform(rng, 0.08, 2) / np.median(scene) / sensor.gains.max()
+    mosaic = simulate(light * 2**wander, sensor, seed=int(rng.integers(1 << 30))).astype(np.uint8)
+    own = np.take_along_axis(wander, spread(sensor.channels, shape)[..., None], 2)[: shape[0] // 2 * 2]
+    quads = own.reshape(-1, 2, shape[1] // 2, 2).swapaxes(1, 2).reshape(-1, 2, 2)
+    typical = stops + np.median(quads - quads[:, order == 0, None], axis=0)
+    return Capture(mosaic, white=255), replace(sensor, gains=2**typical)
+
+
 def frames(folder, count, seed):
     """Layout, scene, sensor and mosaic of `count` frames of 0.2 megapixels."""
-    from snaphdr.io import read_image
-
     paths = sorted(Path(folder).glob("*.exr"))
     for index in range(count):
         rng = np.random.default_rng([seed, index])
@@ -102,7 +139,7 @@ def describe(name, values, unit):
 def accuracy(arguments):
     gains, clips, noises, losses, refused, false_alarms = [], [], [], [], 0, 0
     for layout, scene, sensor, mosaic in frames(arguments.scenes, arguments.frames, arguments.seed):
-        capture = as_capture(mosaic, sensor)
+        capture = through_dng(mosaic, sensor)
         try:
             false_alarms += calibrate(capture, sensor=sensor).sensor != sensor
         except CalibrationError:
@@ -116,13 +153,14 @@ def accuracy(arguments):
             gains.append(gain_error(found, sensor))
         if (clipped := mosaic >= sensor.clip.max()).sum() >= 10:
             clips.append(100 * np.abs(spread(found.clip, mosaic.shape)[clipped] / sensor.clip.max() - 1).max())
-        noises.append(np.abs(np.log2(_variance(found, mosaic) / _variance(sensor, mosaic))).mean())
+        noises.append(np.log2(_variance(found, mosaic) / _variance(sensor, mosaic))[~clipped].mean())
         if arguments.quality:
             losses.append(score(mosaic, sensor, scene) - score(mosaic, found, scene))
     print(f"{arguments.frames} frames: {refused} could not tell; {false_alarms} true sensors refused or changed")
     describe("gain error", gains, "EV")
     describe("clip error", clips, "%")
-    describe("noise variance error", noises, "stops")
+    describe("noise variance too high", np.maximum(noises, 0), "stops")
+    describe("noise variance too low", -np.minimum(noises, 0), "stops")
     if losses:
         describe("G-CPSNR lost", losses, "dB")
 
@@ -132,6 +170,23 @@ def _variance(sensor, mosaic):
         spread(getattr(sensor, name), mosaic.shape) for name in ("black", "white", "shot_variance", "read_variance")
     )
     return shot * (mosaic - black).clip(0) * (white - black) + read * (white - black) ** 2 + 1 / 12
+
+
+def drift(arguments):
+    gains, blacks, refused = [], [], 0
+    for index, (_, scene, _, _) in enumerate(frames(arguments.scenes, arguments.frames, arguments.seed)):
+        capture, sensor = drifting_frame(np.random.default_rng([arguments.seed, index, 1]), scene)
+        try:
+            found = calibrate(capture, colors=sensor.colors).sensor
+        except CalibrationError:
+            refused += 1
+            continue
+        gains.append(gain_error(found, sensor))
+        blacks.append((sensor.black.item(), found.black.item()))
+    true, measured = np.transpose(blacks)
+    print(f"{arguments.frames} frames: {refused} could not tell; {measured[true == 0].astype(bool).sum()} false blacks")
+    describe("gain error against the median ratio", gains, "EV")
+    describe("black error, where it is above 0", np.abs(measured - true)[true > 0], "codes")
 
 
 def repairs(arguments):
@@ -177,7 +232,8 @@ if __name__ == "__main__":
     parser.add_argument("--frames", type=int, default=400)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--quality", action="store_true", help="also reconstruct, with the true and the found sensor")
+    parser.add_argument("--drift", action="store_true", help="calibrate 8-bit frames with drifting ratios instead")
     parser.add_argument("--repairs", action="store_true", help="score the repair of hot pixels and stripes instead")
     parser.add_argument("--speed", action="store_true", help="time a 24 MP frame instead")
     given = parser.parse_args()
-    (speed if given.speed else repairs if given.repairs else accuracy)(given)
+    (speed if given.speed else repairs if given.repairs else drift if given.drift else accuracy)(given)

@@ -13,6 +13,7 @@ from snaphdr.capture import Capture
 from snaphdr.sensor import spread
 
 _MASKED_ROWS = 1024
+_FEWEST_WINDOWS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,17 +69,21 @@ def common_offset(windows: Windows) -> float | None:
     """
     brightness, found = windows.views.level.mean(1), []
     for color in range(3):
-        own = windows.colors == color
-        upper = brightness > (brightness[own].min() + brightness[own].max()) / 2
-        if line := _fit_line(windows.views[own & ~upper].pooled(), windows.views[own & upper].pooled(), windows):
-            slope, intercept, error = line
-            found.append((intercept / (1 - slope), error / (1 - slope)))
+        own = (windows.colors == color) & (windows.views.usable.sum(1) >= _FEWEST_WINDOWS)
+        while own.any():  # The less exposed half may hold several exposures, which still tell where the others clip.
+            upper = own & (brightness > (brightness[own].min() + brightness[own].max()) / 2)
+            own = own & ~upper
+            if line := _fit_line(windows.views[own].pooled(), windows.views[upper].pooled(), windows):
+                slope, intercept, error = line
+                found.append((intercept / (1 - slope), error / (1 - slope)))
+            if not upper.any() or np.ptp(windows.brightness[own]) < 0.5:
+                break
     if not found:
         return None
     offsets, errors = np.array(found).T
     offset = float(np.average(offsets, weights=errors**-2))
     darkest = np.quantile(windows.views.level, 0.01, axis=1).min()
-    possible = offset < darkest + windows.lit
+    possible = offset < darkest + windows.lit / 2
     return offset if possible and abs(offset) > errors.min() and (np.abs(offsets - offset) < 2 * errors).all() else 0.0
 
 
@@ -103,14 +108,16 @@ def add_tiles(first: ArrayLike, second: ArrayLike) -> Floats:
 def _fit_line(dark: Views, bright: Views, windows: Windows) -> tuple[float, float, float] | None:
     """Slope and intercept of `dark` against `bright`, and a bound on the intercept's error.
 
-    None unless `bright` is plainly the more exposed and the light varies enough to draw a line.
+    Each region may have a slope of its own, so that a ratio that drifts from a dark part of the frame to a bright one
+    does not pass for an offset. None unless `bright` is plainly the more exposed and the light varies enough to draw a
+    line.
     """
     use = dark.usable & bright.usable
     if windows.floor > 0 and (faint := use & (dark.level < windows.floor)).any():
         use &= bright.level > np.quantile(bright.level[faint], 0.95)
-    if use.sum() < 30:
+    if use.sum() < _FEWEST_WINDOWS:
         return None
-    dark, bright = dark[use], bright[use]
+    dark, bright, regions = dark[use], bright[use], windows.regions_of(dark)[use]
     x, y = bright.level, dark.level
     low, high = np.quantile(x, [0.02, 0.98])
     if high - low < 12 * math.sqrt(np.quantile(bright.variance, 0.25)):
@@ -121,23 +128,41 @@ def _fit_line(dark: Views, bright: Views, windows: Windows) -> tuple[float, floa
         return None
     slope = (np.median(y[far]) - np.median(y[near])) / (np.median(x[far]) - np.median(x[near]))
     intercept = np.median(y[near] - slope * x[near])
+    local = np.zeros(regions.max() + 1)  # What each region adds to the slope.
     for _ in range(6):
         if not 1e-4 < slope < 0.8:
             return None
-        signal = slope * np.maximum(x - min(intercept / (1 - slope), low), windows.step)
-        residual, variance = y - slope * x - intercept, dark.variance + slope**2 * bright.variance
-        drift = max(0.01, drift_of(residual / signal, variance / signal**2))
-        variance = variance + (drift * signal) ** 2
-        weight = 1 / (variance + residual**2 / 6)
-        centre = np.average(x, weights=weight)
-        leverage = (weight * (x - centre) ** 2).sum()
-        slope = (weight * (x - centre) * y).sum() / leverage
-        intercept = np.average(y, weights=weight) - slope * centre
-    # Beyond chance: a ratio that drifts with the light, noise in `bright` itself, and rounding where there is no noise.
+        black, slopes = intercept / (1 - slope), slope + local[regions]
+        variance = dark.variance + slope**2 * bright.variance
+        residual, left = y - black - slope * (x - black), y - black - slopes * (x - black)
+        # Both sets are noisy. The light that suits both best keeps that from flattening the line.
+        light = x - black + slope * bright.variance * left / variance
+        signal = slope * np.maximum(x - min(black, low), windows.step)
+        drift, unevenness = (max(0.01, drift_of(each / signal, variance / signal**2)) for each in (residual, left))
+        weight = 1 / (variance + (unevenness * signal) ** 2 + left**2 / 6)
+        # The drift is smooth, so regions are no independent samples of it, and get more room than it has.
+        (turn, lift), local, chance = _line_with_free_slopes(light, residual, weight, regions, 3 * drift * slope)
+        slope, intercept = slope + turn, intercept + lift - turn * black
+    # Beyond chance: a ratio that changes by object, noise in `bright` itself, and rounding where there is no noise.
     rounding = 0.6 if np.median(dark.variance) < 0.15 * windows.step**2 else 0.15
-    systematic = (
-        4 * drift * max(np.quantile(signal, 0.1), np.quantile(y, 0.1) * (drift > 0.04)) + rounding * windows.step
-    )
+    systematic = 4 * unevenness * np.quantile(signal, 0.1) + rounding * windows.step
     systematic += 0.4 * slope * math.sqrt(np.median(bright.variance[near]))
-    error = 6 * math.sqrt(1 / weight.sum() + centre**2 / leverage) + systematic
+    error = 6 * chance + systematic
     return (float(slope), float(intercept), float(error)) if slope < 0.8 else None
+
+
+def _line_with_free_slopes(
+    x: Floats, y: Floats, weight: Floats, regions: Indices, scatter: float
+) -> tuple[Floats, Floats, float]:
+    """Weighted least squares in which each region adds to the slope, with a standard deviation of `scatter`.
+
+    Returns:
+        The common slope and intercept, each region's addition, and the standard error of the intercept.
+    """
+    design = np.array([x, np.ones(len(x)), y])
+    shared = np.array([np.bincount(regions, weight * x * row) for row in design])
+    firmness = shared[0] + 1 / scatter**2
+    normal = np.einsum("in,jn->ij", design * weight, design) - np.einsum("in,jn->ij", shared / firmness, shared)
+    covariance = np.linalg.inv(normal[:2, :2])
+    line = covariance @ normal[:2, 2]
+    return line, (shared[2] - line @ shared[:2]) / firmness, math.sqrt(abs(covariance[1, 1]))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from snaphdr.calibration.ratios import group_stops, widest_ratio
+from snaphdr.calibration.ratios import fit_ratio, group_stops, widest_ratio
 from snaphdr.calibration.sampling import PERIOD, Floats, Indices
 from snaphdr.calibration.windows import Windows
 from snaphdr.errors import CalibrationError
@@ -74,16 +74,35 @@ def find_layout(windows: Windows) -> Indices:
         return ordinary  # A gain would leave no window unmarked, so this is texture.
     if ratio.agreement < 0.7:
         raise UndecidedError("its pixels differ in a pattern, but by no steady ratio (are the colours right?)")
-    candidates = _regular(replace(seen, drift=ratio.drift)) or _irregular(_completed(seen, windows))
-    if not candidates:
+    same = seen.same(seen.errors.min())
+    candidates = _candidates(replace(seen, drift=ratio.drift), same, windows)
+    if not candidates or (len(candidates) > 1 and not whole_colors):
         misfit = "its exposures fit no layout that repeats every 4 pixels (are the colours right?)"
         raise UndecidedError(misfit if known.all() else _what_is_missing(windows))
-    same = seen.same(seen.errors.min())
-    distinct = list({_numbers(tile, same).tobytes(): tile for tile in candidates}.values())
-    layout = _numbers(_least_cast(distinct, windows), same)
+    layout = _exposures(_least_cast(candidates, windows), same, windows)
     if not _explains_brightness(layout[windows.places], windows):
         raise UndecidedError(_what_is_missing(windows))
     return layout.reshape(PERIOD, PERIOD)
+
+
+def _candidates(seen: _Evidence, same: float, windows: Windows) -> list[Floats]:
+    """The stops of the 16 places, for each distinct layout that fits.
+
+    A regular one comes first. Filters may dim each colour differently, so one that fits only roughly still beats an
+    irregular one that needs more exposures or is ambiguous.
+    """
+
+    def distinct(tiles: list[Floats]) -> list[Floats]:
+        return list({_numbers(tile, same).tobytes(): tile for tile in tiles}.values())
+
+    if regular := _regular(seen, 1):
+        return distinct(regular)
+    irregular = distinct(_irregular(_completed(seen, windows)))
+    rough = distinct(_regular(seen, 2)) if len(seen.places) == len(windows.places) else []
+    if len(rough) != 1:
+        return irregular
+    simpler = len(irregular) == 1 and _numbers(irregular[0], same).max() <= _numbers(rough[0], same).max()
+    return irregular if simpler else rough
 
 
 def _what_is_missing(windows: Windows) -> str:
@@ -138,10 +157,10 @@ def _fit(arrangement: Indices, seen: _Evidence) -> tuple[float, Floats]:
     return float(misfit.max()) if rank == design.shape[1] - 1 else np.inf, values[arrangement].astype(float)
 
 
-def _regular(seen: _Evidence) -> list[Floats]:
+def _regular(seen: _Evidence, limit: float) -> list[Floats]:
     fits = [_fit(arrangement, seen) for arrangement in _REGULAR]
     best = min(misfit for misfit, _ in fits)
-    return [tile for misfit, tile in fits if misfit < min(1, best + 0.3)]
+    return [tile for misfit, tile in fits if misfit < min(limit, best + 0.3)]
 
 
 def _irregular(seen: _Evidence) -> list[Floats]:
@@ -179,6 +198,23 @@ def _numbers(stops: Floats, same: float) -> Indices:
     numbers = np.empty(len(stops), np.int64)
     numbers[order] = np.cumsum(np.diff(stops[order], prepend=stops.min()) > same)
     return numbers
+
+
+def _exposures(stops: Floats, same: float, windows: Windows) -> Indices:
+    """Exposure numbers for the 16 places. A gap under `same` counts if all pixels on its two sides, pooled, confirm it.
+
+    `same` follows the least certain gain, and two close exposures are often known much better against each other.
+    """
+    fine, coarse = _numbers(stops, _SAME), _numbers(stops, same)
+    apart = [False]
+    for number in range(fine.max()):
+        if coarse[fine == number][0] != coarse[fine == number + 1][0]:
+            apart.append(True)
+        else:
+            dark, bright = (windows.pooled(fine[windows.places] == each) for each in (number, number + 1))
+            ratio = fit_ratio(dark, bright, windows)
+            apart.append(ratio is not None and ratio.stops > max(_SAME, 4 * ratio.error))
+    return np.cumsum(apart)[fine]
 
 
 def _least_cast(candidates: list[Floats], windows: Windows) -> Floats:

@@ -22,7 +22,7 @@ from snaphdr.calibration.noise import measure_noise
 from snaphdr.calibration.plausibility import check_colors, check_no_pedestal, check_not_blank, check_other_periods
 from snaphdr.calibration.ratios import chain_stops
 from snaphdr.calibration.report import Calibration, Source
-from snaphdr.calibration.sampling import Floats, Indices, Sample, take_sample
+from snaphdr.calibration.sampling import PERIOD, Floats, Indices, Sample, take_sample
 from snaphdr.calibration.shoulder import below_shoulder
 from snaphdr.calibration.windows import SMALLEST_FRAME, Survey
 from snaphdr.capture import Capture
@@ -49,8 +49,8 @@ def measure(capture: Capture, stated: Calibration, patches: int) -> Calibration:
             return _measure(capture, stated, survey)
         except UndecidedError as reason:
             reasons.append(reason)
-    # Ranks cannot tell a gain from a fine pattern, and noise biases them, so they serve only very bright frames.
-    if _mostly_clipped(looks[0], sensor.black):
+    # Ranks cannot tell a gain from a fine pattern, and noise biases them, so they serve only where windows fail.
+    if _mostly_clipped(looks[0], sensor.black) or _lost_in_rounding(looks[0], sensor.black):
         with suppress(UndecidedError):
             return _measure(capture, stated, replace(looks[0], taps=0))
     raise reasons[-1] if reasons[0].args == (UndecidedError.CLIPPED,) else reasons[0]
@@ -121,10 +121,28 @@ def _mostly_clipped(survey: Survey, black: Floats) -> bool:
     return bool(views.usable.mean(1).min() < 0.05 and (high > 1.1 * low).any())
 
 
+def _lost_in_rounding(survey: Survey, black: Floats) -> bool:
+    """Whether the least exposed pixels mostly hold a few codes, with too little noise for their mean to be finer."""
+    sample = survey.sample
+    above = sample.codes - sample.map(black)
+    places = [np.s_[..., row::PERIOD, column::PERIOD] for row, column in np.ndindex(PERIOD, PERIOD)]
+    darkest = min(places, key=lambda place: above[place].mean())
+    still = (np.diff(above[darkest]) == 0) & (sample.codes < survey.ceiling)[darkest][..., 1:]
+    return bool(np.median(above[darkest]) < 4 * sample.step and np.quantile(still.mean((1, 2)), 0.9) > 0.97)
+
+
 def _gains(survey: Survey, black: Floats, layout: Indices) -> Floats:
-    windows = (replace(survey, taps=0) if survey.taps and _mostly_clipped(survey, black) else survey).windows(black)
-    exposures = [windows.pooled(layout.flat[windows.places] == number) for number in np.unique(layout)]
-    stops, error = chain_stops(exposures, windows)
+    """Each exposure's gain. Where both places and ranks can tell it, the more precise of the two counts."""
+    by_rank = replace(survey, taps=0)
+    if not survey.taps or _mostly_clipped(survey, black):
+        looks = [by_rank]
+    else:
+        looks = [survey, by_rank] if _lost_in_rounding(survey, black) else [survey]
+    fits = [
+        chain_stops([windows.pooled(layout.flat[windows.places] == number) for number in np.unique(layout)], windows)
+        for windows in (look.windows(black) for look in looks)
+    ]
+    stops, error = min(fits, key=lambda fit: (np.isnan(fit[0]).any(), fit[1]))
     if error > 0.12 or not (np.diff(stops) > 0).all():
         raise UndecidedError("too little of it is well exposed at every gain")
     return _rounded(2**stops, 4)

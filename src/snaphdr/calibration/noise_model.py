@@ -8,7 +8,7 @@ from snaphdr.calibration.sampling import Floats
 
 # The weights in this file were fitted on simulated frames of the training scenes. A cost of 1 is about one level at
 # which the model misses the measurement by its standard error.
-_GROWTHS = ((0.0, 0.0, 3.0), (0.5, 1.5, 0.6), (1.0, 0.1, 0.5))
+_GROWTHS = ((0.0, 0.0, 3.0), (0.5, 3.4, 0.6), (1.0, 2.0, 0.5))
 """How noise in codes may grow with gain: the power for shot noise (0 for a longer exposure, 1 for amplification), the
 cost of that choice, and the cost for each log unit by which read noise grows."""
 
@@ -40,11 +40,26 @@ def fit_noise(
         # What the frame leaves open stays low, but read noise not far under an electron.
         surplus = np.log((reads + rounding) / (0.3 * shots[..., None] ** 2 + rounding))
         costs += 0.6 * np.maximum(-surplus, 0)
-        costs[0] += 0.05 * np.log(reads + rounding) + 0.03 * np.log(shots[0] + lowest[0])[:, None]
+        costs += (0.3 * np.log(reads + rounding) + 0.03 * np.log(shots + lowest[0])[..., None]) / len(gains)
         cost, shot, read = _cheapest(costs, reads, gains, rounding, slope)
         fits.append((cost + penalty, shots[:, shot], reads[read]))
     _, shot_variance, read_variance = min(fits, key=lambda fit: fit[0])
+    trust = np.array([_trust(*each, rounding) for each in zip(edges, shot_variance, read_variance, strict=True)])
+    # What a lower exposure shows for certain, a higher one has at least.
+    shot_variance, read_variance = (np.maximum.accumulate(trust * each) for each in (shot_variance, read_variance))
     return shot_variance, read_variance if dark is None else np.maximum(dark - rounding, 0)
+
+
+def _trust(edge: Floats, shot: float, read: float, rounding: float) -> float:
+    """The part of an exposure's fitted variance to keep: all where some levels show bare noise, and down to a quarter
+    where texture covers them all and the fit is only an upper bound.
+
+    Reconstruction loses much from a variance that is too high, and next to nothing from a quarter of the true one.
+    """
+    levels, variances, _, texture = edge.T
+    excess = np.log(np.maximum(variances / (shot * levels + read + rounding), 1))
+    doubt = np.sort(excess + texture)[:3].mean() if len(edge) else np.inf
+    return float(np.clip(np.exp(0.3 - doubt), 0.25, 1))
 
 
 def _misfit(edge: Floats, shots: Floats, reads: Floats, rounding: float) -> Floats:

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from snaphdr.calibration.sampling import Floats, weighted_median
+from snaphdr.calibration.sampling import Floats, Indices, weighted_median
 from snaphdr.calibration.windows import Views, Windows
 
 # No window counts as more precise than this part of the ratio.
 _FINEST = 0.02
 _FEWEST_WINDOWS = 4
 _VAGUEST = 0.45
+# In units of `Windows.lit`: the level under which a window counts for less where the ratio drifts.
+_SHADOWS = 3
+# Windows overlap, so the variance of their mean is this much larger than their number suggests.
+_OVERLAP = 2
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def fit_ratio(dark: Views, bright: Views, windows: Windows) -> Ratio | None:
         if chosen.sum() < _FEWEST_WINDOWS or min(sums) <= 0:
             return None
         slope = sums[0] / sums[1]
-    dark, bright = dark[chosen], bright[chosen]
+    dark, bright, regions = dark[chosen], bright[chosen], windows.regions_of(dark)[chosen]
     drift = 0.0
     for turn in range(3):
         # Dividing by the sum of the two, not by the noisy dark one, keeps the residuals unbiased in deep shadow.
@@ -58,8 +62,10 @@ def fit_ratio(dark: Views, bright: Views, windows: Windows) -> Ratio | None:
         variance = (dark.variance + slope**2 * bright.variance) / light**2
         if turn:
             drift = drift_of(residual / slope, variance / slope**2)
+            drift = max(drift, _drift_between(regions, residual / slope, variance / slope**2))
         # Where the ratio drifts, a flat sky must not outvote the rest of the frame for being precise.
-        weight = 1 / (variance + (max(_FINEST, 2 * drift) * slope) ** 2)
+        # Nor must the shadows gain by that, where a slightly wrong black level changes the ratio.
+        weight = 1 / (variance + max(_FINEST, 2 * drift) ** 2 * (slope**2 + (_SHADOWS * windows.lit / light) ** 2))
         if turn < 2:
             change = weighted_median(residual, weight)
         else:
@@ -88,6 +94,14 @@ def drift_of(residual: Floats, variance: Floats) -> float:
     """The part of the spread of relative residuals that their `variance` does not explain."""
     weight = 1 / (variance + 0.05**2)
     return math.sqrt(max(weighted_median(2.2 * residual**2 - variance, weight), 0))
+
+
+def _drift_between(regions: Indices, residual: Floats, variance: Floats) -> float:
+    """The drift of whole regions, which shows even where noise or texture hides it in single windows."""
+    weight = 1 / (variance + 0.05**2)
+    total = np.bincount(regions, weight)
+    mean = np.bincount(regions, weight * residual)[total > 0] / total[total > 0]
+    return drift_of(mean, _OVERLAP / total[total > 0])
 
 
 def chain_stops(sets: Sequence[Views], windows: Windows) -> tuple[Floats, float]:

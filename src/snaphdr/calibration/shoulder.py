@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from snaphdr.calibration.ratios import drift_of
 from snaphdr.calibration.sampling import Floats, Indices, Sample
 from snaphdr.calibration.windows import Survey
 from snaphdr.sensor import Sensor
@@ -24,7 +25,9 @@ def below_shoulder(sample: Sample, sensor: Sensor, layout: Indices) -> Floats:
         if min(map(len, ratios)) < 5:
             continue
         sag = 1 - np.array([np.median(ratio) for ratio in ratios]) / np.median(ratios[0])
+        first = dark[use][bins == 0]
+        drift = drift_of(ratios[0] / np.median(ratios[0]) - 1, first.variance / first.level**2)
         # A ratio that drifts over the frame may change with the light too, but not ever faster towards the top.
-        if sag[-1] > 0.08 and sag[-1] > 1.5 * sag[-2] > 0 and (np.abs(sag[:3]) < sag[-1] / 4).all():
+        if sag[-1] > max(0.08, 3 * drift) and sag[-1] > 1.5 * sag[-2] > 0 and (np.abs(sag[:3]) < sag[-1] / 4).all():
             clip[own] = (black + _EDGES[np.flatnonzero(sag < _LARGEST_SAG)[-1] + 1] * (clip - black))[own]
     return clip

@@ -16,6 +16,8 @@ from snaphdr.calibration.sampling import PERIOD, Floats, Indices, Mask, Sample, 
 SMALLEST_FRAME = 4 * PERIOD
 
 _STRATA = 6
+# Ranks undo most of the rounding, and carry the rest in their variance.
+_FINER_BY_RANK = 10
 _RANKS = (1 - np.cos(np.linspace(0.1, np.pi - 0.1, 81))) / 2
 """Edges of the bins of rank, finest at the ends: there lies all that a very bright or very dark frame can tell."""
 
@@ -52,7 +54,8 @@ class Windows:
         views: (groups, windows).
         places: (groups,) place in the 4x4 period, row by row.
         colors: (groups,) channel numbers.
-        step: The distance between neighbouring codes.
+        regions: (windows,) numbers of the small parts of the frame that they lie in.
+        step: The distance between neighbouring codes, or less where the levels are finer than that.
         lit: The level from which a window counts as holding light.
         floor: The level under which rounding, or noise cut off at code 0, biases a mean. Minus infinity if none does.
     """
@@ -60,6 +63,7 @@ class Windows:
     views: Views
     places: Indices
     colors: Indices
+    regions: Indices
     step: float
     lit: float
     floor: float
@@ -68,6 +72,11 @@ class Windows:
     def brightness(self) -> Floats:
         """For each group, a figure in stops that rises with its gain even where it is clipped or faint."""
         return np.log2(np.maximum(self.views.level, 0) + self.lit).mean(1)
+
+    def regions_of(self, views: Views) -> Indices:
+        """The region of each window of one set. In a `pooled` set, each colour has regions of its own."""
+        colors = np.arange(len(views.level) // len(self.regions))
+        return (self.regions + (self.regions[-1] + 1) * colors[:, None]).ravel()
 
     def pooled(self, chosen: Mask) -> Views:
         """The chosen groups as one set: the windows of red, then those of green, then those of blue."""
@@ -84,7 +93,8 @@ class Survey:
         ceiling: (h, w) codes from which a pixel may be clipped.
         span: White minus black.
         taps: Periods that a window spans. 4 averages noise well; 2 fits between the highlights of a harsh scene.
-            With 0, pixels are matched by their rank in brightness, which needs no unclipped area at all.
+            With 0, pixels are matched by their rank in brightness, which needs no unclipped area at all, and sees
+            light that is under one code.
     """
 
     sample: Sample
@@ -99,17 +109,21 @@ class Survey:
         clipped, look = sample.codes >= self.ceiling, self._by_place if self.taps else self._by_rank
         parts = [look(above, clipped, number) for number in numbers]
         level, variance, usable = (np.array(part).reshape(len(numbers), -1) for part in zip(*parts, strict=True))
+        if not self.taps:
+            step /= _FINER_BY_RANK
         # Without noise, all pixels of a flat window round the same way, and their mean is no finer than one of them.
         views = Views(level, variance + step**2 / 12, usable)
         noise = float(np.sqrt(np.quantile(views.variance, 0.1, axis=1).max()))
         floor = -np.inf
-        if np.mean(sample.codes == 0) > 1e-3:
-            faint = variance[(level > step) & (level < np.maximum(4 * step, 0.003 * self.span))]
-            floor = step + ((self.taps or 4) * np.sqrt(np.quantile(faint, 0.2)) if faint.size else 0) - np.min(black)
         if not self.taps:  # Levels under black are noise, which also spreads the ranks above it.
-            floor = max(floor, -3 * level.min())
-        lit = max(2 * step, min(5 * noise, 0.005 * self.span))
-        return Windows(views, numbers // 3, numbers % 3, step, lit, float(floor))
+            floor = max(sample.step / 2, -3 * level.min())
+        elif np.mean(sample.codes == 0) > 1e-3:
+            faint = variance[(level > step) & (level < np.maximum(4 * step, 0.003 * self.span))]
+            floor = step + (self.taps * np.sqrt(np.quantile(faint, 0.2)) if faint.size else 0) - np.min(black)
+        lit = max(2 * sample.step, min(5 * noise, 0.005 * self.span))
+        count = len(above) if self.taps else min(_STRATA, len(above))
+        regions = np.arange(count).repeat(level.shape[1] // count)
+        return Windows(views, numbers // 3, numbers % 3, regions, step, lit, float(floor))
 
     def _by_place(self, above: Floats, clipped: Mask, number: int) -> tuple[Floats, Floats, Mask]:
         row, column = divmod(number // 3, PERIOD)
@@ -127,17 +141,35 @@ class Survey:
 
     def _by_rank(self, above: Floats, clipped: Mask, number: int) -> tuple[Floats, Floats, Mask]:
         """The k-th darkest pixels of two groups in one part of the frame saw about the same light."""
-        own, levels, usable = self.sample.groups == number, [], []
+        own, levels, doubts, usable = self.sample.groups == number, [], [], []
         for part in np.array_split(np.arange(len(above)), min(_STRATA, len(above))):
-            totals = np.r_[0, np.sort(above[part][:, own], axis=None).cumsum()]
-            ranks = _RANKS * (len(totals) - 1)
-            levels.append(np.diff(np.interp(ranks, np.arange(len(totals)), totals)) / np.diff(ranks))
+            light, doubt = _unrounded(np.sort(above[part][:, own], axis=None), self.sample.step)
+            ranks = _RANKS * len(light)
+            for means, values in ((levels, light), (doubts, doubt)):
+                totals = np.r_[0, values.cumsum()]
+                means.append(np.diff(np.interp(ranks, np.arange(len(totals)), totals)) / np.diff(ranks))
             usable.append(_RANKS[1:] <= 1 - clipped[part][:, own].mean())
         # Chance decides which pixels a group happens to hold, and moves a level most where the levels climb fastest.
-        return np.array(levels), (0.7 * np.gradient(levels, axis=1)) ** 2, np.array(usable)
+        return np.array(levels), (0.7 * np.gradient(levels, axis=1)) ** 2 + np.square(doubts), np.array(usable)
 
     def _taps(self, place: int, length: int) -> Floats:
         """(length, windows) weights on one axis. All places share a centre, so a slope in the scene is no ratio."""
         part = (place + 0.5) / PERIOD
         taps, starts = [part, *[1] * (self.taps - 2), 1 - part], range(0, length - self.taps + 1, 2)
         return np.array([np.pad(taps, (start, length - self.taps - start)) for start in starts]).T
+
+
+def _unrounded(codes: Floats, step: float) -> tuple[Floats, Floats]:
+    """The light behind sorted codes above black, and how far off it may be.
+
+    Where the code changes, the light lies halfway between the two codes, however coarse they are. Between such places
+    it is interpolated as a power of the number of brighter pixels.
+    """
+    light, doubt = codes.copy(), np.full(len(codes), step)
+    if len(changes := np.flatnonzero(np.diff(codes)) + 1):
+        inside, soft = np.arange(changes[0], changes[-1]), step / 4
+        halfway = np.arcsinh((codes[changes - 1] + codes[changes]) / 2 / soft)
+        rarity = -np.log(len(codes) - inside - 0.5), -np.log(len(codes) - changes)
+        light[inside] = soft * np.sinh(np.interp(*rarity, halfway))
+        doubt[inside] = np.maximum(step / 2 - np.abs(light - codes)[inside], 0)
+    return light, doubt
