@@ -17,11 +17,20 @@ PARTIAL_PREFIX = ".snaphdr-partial-"
 MAX_SETTINGS_BYTES = 8 << 20
 
 
+def check_folder(folder: Path) -> None:
+    """Refuse, before the work, a folder that cannot be made or written to."""
+    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        cause = "read-only" if nearest.is_dir() else "a file"
+        raise OutputError(f"{folder}: cannot be written, as {nearest} is {cause}. Choose another folder.")
+
+
 def check_output(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse an output that would destroy something. Call it before the work, so that no time is lost."""
     path = Path(path)
     if path.is_dir():
         raise OutputError(f"{path}: this is a folder. Give a file name.")
+    check_folder(path.parent)
     if not path.exists():
         return
     if any(Path(source).exists() and path.samefile(source) for source in inputs):

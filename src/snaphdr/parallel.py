@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 Progress = Callable[[int, int], None]
 """Called with the number of steps done and the total."""
 
+_BAND_PIXELS = 1 << 16
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -34,6 +35,12 @@ def limit_threads(count: int | None) -> Iterator[None]:
         yield
     finally:
         _limit.reset(token)
+
+
+def bands(shape: tuple[int, ...], multiple: int = 1, least: int = 1) -> list[slice]:
+    """Slices of an image's rows that about fit the cache. All but the last have `least` or more, in `multiple`s."""
+    rows = multiple * max(1, max(least, _BAND_PIXELS // shape[1]) // multiple)
+    return [slice(top, min(top + rows, shape[0])) for top in range(0, shape[0], rows)]
 
 
 def thread_map(

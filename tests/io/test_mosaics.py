@@ -64,7 +64,7 @@ def test_white_comes_from_the_header_or_the_type(tmp_path, codes, save, white, s
     ("save", "cause"),
     [
         (lambda file, x: None, "empty"),
-        (lambda file, x: file.write(x.tobytes()), "headerless dump, give its size"),
+        (lambda file, x: file.write(x.tobytes()), "headerless dump, give --size"),
         (lambda file, x: file.write(b"MLVI4\0\0\0v2.0"), "MLV clip. Unpack"),
         (lambda file, x: Image.new("RGB", (8, 8)).save(file, "JPEG"), "JPEG picture"),
         (lambda file, x: np.savez(file, x), "npz"),

@@ -8,7 +8,6 @@ from hypothesis.extra.numpy import arrays
 
 from snaphdr import metrics
 from snaphdr.errors import InputError
-from snaphdr.metrics import strips
 from snaphdr.metrics.pixelwise import pu21_encode
 
 
@@ -76,7 +75,7 @@ def test_a_reference_gives_the_same_scores_each_time_and_changes_no_input(pair):
 def test_strips_leave_no_seams(pair, monkeypatch):
     tall = [np.tile(image, (5, 1, 1)) for image in pair]
     whole = metrics.compare(*tall)
-    monkeypatch.setattr(strips, "_PIXELS", 1)
+    monkeypatch.setattr("snaphdr.parallel._BAND_PIXELS", 1)
     assert metrics.compare(*tall) == pytest.approx(whole, rel=1e-5)
 
 

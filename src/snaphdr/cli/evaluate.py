@@ -68,7 +68,6 @@ def evaluate(
     from snaphdr.evaluation.choices import choose_methods
     from snaphdr.evaluation.results import check_suffix
     from snaphdr.files import check_output
-    from snaphdr.io.output import check_folder
     from snaphdr.parallel import limit_threads
 
     if as_csv and as_json:
@@ -80,7 +79,6 @@ def evaluate(
         raise InputError(f"{report}: the report is a web page. End the name with .html.")
     for path in [*(output or ()), *([report] if report else ())]:
         check_output(path, overwrite=overwrite, inputs=paths)
-        check_folder(path.parent)
     with limit_threads(threads), progress_bar("Scenes") as progress:
         scores = evaluation.evaluate(
             paths,

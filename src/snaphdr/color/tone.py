@@ -9,7 +9,7 @@ from array_api_compat import array_namespace
 from numpy.typing import ArrayLike, NDArray
 
 from snaphdr.color.spaces import LUMINANCE
-from snaphdr.parallel import thread_map
+from snaphdr.parallel import bands, thread_map
 
 Array = TypeVar("Array", bound=Any)
 
@@ -17,7 +17,6 @@ MU = 5000
 
 _MIDDLE_GREY = 0.18
 _SAMPLES = 1 << 16
-_BAND_PIXELS = 1 << 16
 _DROPPED_BITS = 14  # Of a float32's 23. The 9 that are left place a value to a quarter of an 8-bit step.
 
 
@@ -85,11 +84,10 @@ def tone_map(linear_srgb: ArrayLike, curve: ToneCurve | None = None) -> NDArray[
     centres = (np.arange(last + 2, dtype=np.int32) << _DROPPED_BITS) + (1 << _DROPPED_BITS - 1)
     table = np.rint(255 * srgb_encode(curve(centres.view(np.float32).astype(np.float64)))).astype(np.uint8)
     picture = np.empty(image.shape, np.uint8)
-    rows = max(1, _BAND_PIXELS // image.shape[1])
 
-    def band(top: int) -> None:
-        bits = image[top : top + rows].astype(np.float32, copy=False).view(np.int32)
-        table.take(bits >> _DROPPED_BITS, mode="clip", out=picture[top : top + rows])  # Negative values come first.
+    def band(rows: slice) -> None:
+        bits = image[rows].astype(np.float32, copy=False).view(np.int32)
+        table.take(bits >> _DROPPED_BITS, mode="clip", out=picture[rows])  # Negative values come first.
 
-    thread_map(band, range(0, len(image), rows))
+    thread_map(band, bands(image.shape))
     return picture

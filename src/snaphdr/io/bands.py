@@ -8,14 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from snaphdr.parallel import Item, Result, thread_count, thread_map
 
-_BAND_PIXELS = 1 << 17
 _MOST_HELD = 64
-
-
-def bands(image: NDArray[Any], multiple: int = 1) -> list[slice]:
-    """Slices of rows that about fit the cache. All but the last are a multiple of `multiple` high."""
-    rows = multiple * max(1, _BAND_PIXELS // (image.shape[1] * multiple))
-    return [slice(top, min(top + rows, len(image))) for top in range(0, len(image), rows)]
 
 
 def packed(band: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from snaphdr.capture import Capture, check_size
 from snaphdr.errors import InputError
-from snaphdr.io.bands import bands
-from snaphdr.parallel import thread_map
+from snaphdr.parallel import bands, thread_map
 
 Packing = Literal["none", "mipi", "msb", "lsb"]
 ByteOrder = Literal["little", "big"]
@@ -94,7 +93,7 @@ def read_dump(path: Path, dump: DumpFormat) -> Capture:
         return int(codes.max())
 
     white = 2**dump.bits - 1
-    if (largest := max(thread_map(band, bands(mosaic)))) > white:
+    if (largest := max(thread_map(band, bands(mosaic.shape)))) > white:
         raise InputError(
             f"{path}: it holds the code {largest}, but {dump.bits} bits end at {white}. "
             "Check the bit depth, the byte order and the shift."

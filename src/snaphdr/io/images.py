@@ -11,11 +11,10 @@ from snaphdr.capture import Image, Metadata
 from snaphdr.color import REC709, Chromaticities, conversion_matrix
 from snaphdr.errors import InputError
 from snaphdr.files import PathLike
-from snaphdr.io.bands import bands
 from snaphdr.io.formats import exr, netpbm, npy, radiance, tiff
 from snaphdr.io.output import suffix_of, writing
 from snaphdr.io.source import format_of, reading
-from snaphdr.parallel import thread_map
+from snaphdr.parallel import bands, thread_map
 from snaphdr.simulation import as_scene
 
 IMAGE_SUFFIXES = (".exr", ".hdr", ".pic", ".tif", ".tiff", ".pfm", ".npy")
@@ -75,7 +74,7 @@ def _convert(image: Image, chromaticities: Chromaticities, path: Path) -> None:
         matrix = conversion_matrix(chromaticities).T.astype(np.float32)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    thread_map(lambda rows: np.copyto(image[rows], np.nan_to_num(image[rows] @ matrix, copy=False)), bands(image))
+    thread_map(lambda rows: np.copyto(image[rows], np.nan_to_num(image[rows] @ matrix, copy=False)), bands(image.shape))
 
 
 def write_image(

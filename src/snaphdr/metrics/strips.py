@@ -6,18 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from snaphdr.parallel import Result, thread_map
+from snaphdr.parallel import Result, bands, thread_map
 
 Plane = NDArray[Any]
 """(H, W) floats."""
 
-_PIXELS = 1 << 16
-
 
 def map_strips(work: Callable[[slice], Result], shape: tuple[int, ...], least: int = 2) -> list[Result]:
     """Call `work` with each strip of rows. Strips start on even rows, and all but the last have `least` or more."""
-    rows = max(least, _PIXELS // shape[1]) // 2 * 2
-    return thread_map(work, (slice(top, min(top + rows, shape[0])) for top in range(0, shape[0], rows)))
+    return thread_map(work, bands(shape, 2, least))
 
 
 def from_strips(

@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from snaphdr.capture import Image, Metadata, Mosaic
 from snaphdr.color import Matrix, camera_to_rgb
-from snaphdr.io.bands import bands
-from snaphdr.parallel import thread_map
+from snaphdr.parallel import bands, thread_map
 from snaphdr.pipeline.balance import Neutral, WhiteBalance, stated_neutral
 from snaphdr.pipeline.highlights import CLIPPED_BIT, Clipping, roll_off
 from snaphdr.pipeline.settings import COLOR_SPACES, Settings
@@ -70,7 +69,7 @@ class Coloring:
             if matrix is not None:
                 pixels[:] = pixels @ matrix
 
-        thread_map(band, bands(image))
+        thread_map(band, bands(image.shape))
         return clipped
 
     def _roll_off(

@@ -7,9 +7,8 @@ import numpy as np
 from snaphdr.capture import Image, sample_grid
 from snaphdr.errors import InputError
 from snaphdr.files import PathLike
-from snaphdr.io.bands import bands
 from snaphdr.io.output import suffix_of
-from snaphdr.parallel import thread_map
+from snaphdr.parallel import bands, thread_map
 
 SUFFIXES = {
     "exr": (".exr",),
@@ -62,5 +61,5 @@ def with_square_pixels(image: Image, pixel_aspect: float) -> Image:
     def band(rows: slice) -> None:
         square[rows] = sample_grid(image[rows], np.arange(rows.stop - rows.start), x)
 
-    thread_map(band, bands(square))
+    thread_map(band, bands(square.shape))
     return square

@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from snaphdr.errors import InputError, OutputError
-from snaphdr.files import PathLike
+from snaphdr.files import PathLike, check_folder
 from snaphdr.io import CAPTURE_SUFFIXES, DumpFormat
-from snaphdr.io.output import check_folder
 from snaphdr.pipeline.formats import SUFFIXES
 from snaphdr.pipeline.output import Job
 from snaphdr.pipeline.stamps import read_stamp

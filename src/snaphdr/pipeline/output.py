@@ -9,7 +9,7 @@ from snaphdr.color import ToneCurve, tone_map
 from snaphdr.errors import OutputError
 from snaphdr.files import PathLike, check_output, clear_partial_files
 from snaphdr.io import MASK_SUFFIXES, write_dng, write_image, write_mask, write_picture, write_ultra_hdr
-from snaphdr.io.output import check_folder, suffix_of
+from snaphdr.io.output import suffix_of
 from snaphdr.io.source import format_of
 from snaphdr.parallel import Progress, limit_threads
 from snaphdr.pipeline.formats import PICTURE_FORMATS, SUFFIXES, format_for, with_square_pixels
@@ -69,7 +69,6 @@ def convert(
     job = Job(Path(source), Path(output), *masks)
     for path in job.outputs:
         check_output(path, overwrite=overwrite, inputs=[source, *settings.files().values()])
-        check_folder(path.parent)
     format_of(job.source)  # A mistyped folder is named as missing, not as a file with a bad output.
     for path in job.outputs[1:]:
         suffix_of(path, MASK_SUFFIXES)

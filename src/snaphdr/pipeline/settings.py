@@ -20,8 +20,8 @@ from snaphdr.pipeline.balance import parse_balance
 from snaphdr.pipeline.formats import PICTURE_FORMATS, check_exposure, parse_format
 from snaphdr.sensor import PRESETS, Sensor, parse_colors
 
-CAMERA_DENOISE = 1.0
-"""The default strength for files with a camera's colour data. Other mosaics get 1, as in `reconstruct`."""
+CAMERA_DENOISE = 0.6
+"""The default strength for files with a camera's colour data, in which 1 looks waxy. Other mosaics get 1."""
 
 COLOR_SPACES: dict[str, Chromaticities | None] = {"camera": None, "srgb": REC709, "rec2020": REC2020, "aces": ACES}
 

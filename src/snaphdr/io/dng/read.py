@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from snaphdr.capture import Capture, Metadata, Mosaic, as_mosaic
 from snaphdr.errors import InputError
-from snaphdr.io.bands import bands
 from snaphdr.io.dng import metadata, opcodes
 from snaphdr.io.dng.tags import Directory, read_directory
 from snaphdr.io.formats import tiff
 from snaphdr.io.masked import masked_columns
 from snaphdr.io.refusals import DEMOSAICKED, MONOCHROME, rgb_pattern
-from snaphdr.parallel import thread_map
+from snaphdr.parallel import bands, thread_map
 from snaphdr.sensor import Tile, color_indices, reduce_tile, spread
 
 CFA, LINEAR_RAW = 32803, 34892
@@ -112,7 +111,7 @@ def _masked_areas(raw: Directory, area: tuple[slice, slice]) -> list[slice]:
 def _linearize(stored: Mosaic, table: NDArray[np.uint16]) -> Mosaic:
     """Codes past the end of the table take its last entry."""
     linear = np.empty(stored.shape, np.uint16)
-    thread_map(lambda rows: table.take(stored[rows], mode="clip", out=linear[rows]), bands(stored))
+    thread_map(lambda rows: table.take(stored[rows], mode="clip", out=linear[rows]), bands(stored.shape))
     return linear
 
 
@@ -158,7 +157,7 @@ def _subtract(stored: Mosaic, tiles: list[NDArray[Any]], active: slice, white: f
             result[rows, columns] -= spread(lines, (len(lines), width))
         np.copyto(result[rows], stored[rows], where=stored[rows] >= clipped)
 
-    thread_map(band, bands(stored))
+    thread_map(band, bands(stored.shape))
     return result
 
 

@@ -13,13 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 from snaphdr.capture import Image, Metadata, Mosaic
 from snaphdr.errors import InputError, OutputError
 from snaphdr.files import PathLike
-from snaphdr.io.bands import bands, encode_each
+from snaphdr.io.bands import encode_each
 from snaphdr.io.dng import opcodes
 from snaphdr.io.dng.metadata import to_tags
 from snaphdr.io.dng.read import CFA, LINEAR_RAW
 from snaphdr.io.dng.tags import ASCII, BYTE, LONG, RATIONAL, SHORT, UNDEFINED, Directory, encode_directory
 from snaphdr.io.formats.tiff import settings_tag
 from snaphdr.io.output import writing
+from snaphdr.parallel import bands
 from snaphdr.sensor import Sensor, Tile, reduce_tile
 from snaphdr.simulation import as_scene
 
@@ -70,7 +71,7 @@ def write_dng(
         black = _MOSAIC_BLACK if mosaic else 0
         _put_layout(tags, channels, np.full((1, 1), black), 65535)
         compression = _LOSSLESS_JPEG if (mosaic if compress is None else compress) else _UNCOMPRESSED
-        largest_window = min(image.size, max(image[bands(image, 2)[0]].size, 3 * _TILE**2))
+        largest_window = min(image.size, max(image[bands(image.shape, 2)[0]].size, 3 * _TILE**2))
         convert = partial(_dither, black=black, noise=np.random.default_rng(0).random(2 * largest_window, np.float32))
     else:
         _put_layout(tags, channels, np.zeros((1, 1)), _FLOAT_WHITE)
@@ -175,7 +176,7 @@ def _write(
     """Write the pixels of each window of `source`, as strips or compressed tiles, and then the directory."""
     height, width = source.shape[:2]
     if compression == _UNCOMPRESSED:
-        windows = [(rows, slice(0, width)) for rows in bands(source, 2)]
+        windows = [(rows, slice(0, width)) for rows in bands(source.shape, 2)]
         tags.put("RowsPerStrip", LONG, windows[0][0].stop)
     else:
         shape = _tile_shape(height, width)

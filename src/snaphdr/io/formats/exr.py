@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from snaphdr.capture import MAX_PIXELS, Image, Metadata, check_size
 from snaphdr.color import REC709, Chromaticities, rgb_to_xyz
 from snaphdr.errors import InputError
-from snaphdr.io.bands import bands, encode_each, packed
+from snaphdr.io.bands import encode_each, packed
 from snaphdr.io.muting import decoding
 from snaphdr.io.source import check_length
+from snaphdr.parallel import bands
 
 _SETTINGS = "snaphdr:settings"
 _DATA_WINDOW = b"dataWindow\0box2i\0\x10\0\0\0"
@@ -184,7 +185,7 @@ def write(
         OpenEXR.File(header | window, {"RGB": pixels}).write(stream)
         return stream.getvalue()
 
-    slices = bands(image, chunk_rows)
+    slices = bands(image.shape, chunk_rows)
     offsets: list[NDArray[np.int64]] = []
     for rows, band in zip(slices, encode_each(encode, slices), strict=True):
         if not offsets:

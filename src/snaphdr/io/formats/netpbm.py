@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snaphdr.capture import Image, check_size
-from snaphdr.io.bands import bands, packed
+from snaphdr.io.bands import packed
 from snaphdr.io.source import check_length
+from snaphdr.parallel import bands
 
 _GAP = rb"(?:\s|#[^\r\n]*+)++"
 _HEADER = re.compile(rb"P(.)%b(\d+)%b(\d+)%b([-+.\deE]+)\s" % (_GAP, _GAP, _GAP))
@@ -63,7 +64,7 @@ def read_pgm(path: Path) -> tuple[NDArray[Any], int]:
 def write_pgm(file: BinaryIO, codes: NDArray[Any], maxval: int, settings: str | None) -> None:
     comment = "" if settings is None else f"{_SETTINGS}{quote(settings)}\n"
     file.write(f"P5\n{comment}{codes.shape[1]} {codes.shape[0]}\n{maxval}\n".encode())
-    file.writelines(codes[rows].astype("u1" if maxval < 256 else ">u2").tobytes() for rows in bands(codes))
+    file.writelines(codes[rows].astype("u1" if maxval < 256 else ">u2").tobytes() for rows in bands(codes.shape))
 
 
 def read_pfm(path: Path) -> NDArray[Any]:
@@ -80,7 +81,7 @@ def digest(settings: str) -> str:
 def write_pfm(file: BinaryIO, image: Image, settings: str | None) -> None:
     scale = "-1.0" if settings is None else _SCALE + digest(settings)
     file.write(f"PF\n{image.shape[1]} {image.shape[0]}\n{scale}\n".encode())
-    file.writelines(packed(image[::-1][rows], "<f4").data for rows in bands(image))
+    file.writelines(packed(image[::-1][rows], "<f4").data for rows in bands(image.shape))
 
 
 def read_settings(path: Path) -> str | None:

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from snaphdr.capture import check_size
 from snaphdr.errors import InputError
-from snaphdr.io.bands import bands, packed
+from snaphdr.io.bands import packed
 from snaphdr.io.source import check_length
+from snaphdr.parallel import bands
 
 # Readers stop at the end of the array, so the settings can follow it.
 _SETTINGS = b"\nsnaphdr settings: "
@@ -42,7 +43,7 @@ def read(path: Path) -> NDArray[Any]:
 
 def write(file: BinaryIO, array: NDArray[Any], settings: str | None = None) -> None:
     npy_format.write_array_header_1_0(file, {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape})
-    file.writelines(packed(array[rows]).data for rows in bands(array))
+    file.writelines(packed(array[rows]).data for rows in bands(array.shape))
     if settings is not None:
         file.write(_SETTINGS + settings.encode())
 

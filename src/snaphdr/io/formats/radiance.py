@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from snaphdr.capture import Image, check_size
 from snaphdr.color import Chromaticities
-from snaphdr.io.bands import bands, encode_each, packed
+from snaphdr.io.bands import encode_each, packed
+from snaphdr.parallel import bands
 
 _XYZ = (1, 0, 0, 1, 0, 0, 1 / 3, 1 / 3)
 _HEADER = re.compile(rb"(.*?\n)\r?\n([-+])([XY]) +(\d+) +([-+])(?!\3)[XY] +(\d+)[ \r]*\n", re.DOTALL)
@@ -82,7 +83,7 @@ def write(
         # The codec's own buffer is too small for noise, which run lengths make larger.
         return imagecodecs.rgbe_encode(band, header=False, rle=True, out=2 * band.size + 16 * len(band))
 
-    file.writelines(encode_each(encode, bands(image)))
+    file.writelines(encode_each(encode, bands(image.shape)))
 
 
 def read_settings(path: Path) -> str | None:

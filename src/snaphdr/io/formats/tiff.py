@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from snaphdr.capture import check_size
 from snaphdr.color import Chromaticities
 from snaphdr.errors import InputError
-from snaphdr.io.bands import bands, packed
+from snaphdr.io.bands import packed
 from snaphdr.io.formats import icc, jpeg
 from snaphdr.io.source import check_length
-from snaphdr.parallel import thread_count
+from snaphdr.parallel import bands, thread_count
 
 _SETTINGS_TAG = 65301  # From the range that TIFF leaves free for private use.
 _WHITE_POINT, _PRIMARIES = 318, 319
@@ -122,7 +122,7 @@ def write(
             tags.append((code, "2i" if min(values) < 0 else "2I", len(values), rationals, True))
         # Editors take primaries, and the fact that the values are linear, only from an ICC profile.
         profile = icc.profile(chromaticities)
-    slices = bands(pixels)
+    slices = bands(pixels.shape)
     tifffile.imwrite(
         file,
         (packed(pixels[rows]).tobytes() for rows in slices),

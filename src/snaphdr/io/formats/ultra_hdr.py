@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from snaphdr.capture import Image
 from snaphdr.color import srgb_encode
-from snaphdr.io.bands import bands
 from snaphdr.io.formats import icc, jpeg
-from snaphdr.parallel import thread_map
+from snaphdr.parallel import bands, thread_map
 
 _OFFSET = 1 / 64  # Added to both sides of each ratio, so that black has one.
 _DISPLAY_STOPS = math.log2(10000 / 203)  # The most that any display has above white.
@@ -60,14 +59,14 @@ def _gain_map(image: Image, exposure: float, picture: NDArray[np.uint8]) -> tupl
         values += _OFFSET
         return np.divide(values, divisors.take(picture[rows]), out=values)
 
-    ranges = np.log2(thread_map(lambda rows: ((band := ratios(rows)).min(), band.max()), bands(image)))
+    ranges = np.log2(thread_map(lambda rows: ((band := ratios(rows)).min(), band.max()), bands(image.shape)))
     low, high = round(min(float(ranges.min()), 0), 4), round(max(float(ranges.max()), 0.1), 4)
     gains = np.empty(image.shape, np.uint8)
 
     def quantise(rows: slice) -> None:
         gains[rows] = (np.log2(ratios(rows)) - low) * (255 / (high - low)) + 0.5
 
-    thread_map(quantise, bands(image))
+    thread_map(quantise, bands(image.shape))
     return gains, low, high
 
 
