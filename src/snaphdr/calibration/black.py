@@ -144,7 +144,7 @@ def _fit_line(dark: Views, bright: Views, windows: Windows) -> tuple[float, floa
         (turn, lift), local, chance = _line_with_free_slopes(light, residual, weight, regions, 3 * drift * slope)
         slope, intercept = slope + turn, intercept + lift - turn * black
     # Beyond chance: a ratio that changes by object, noise in `bright` itself, and rounding where there is no noise.
-    rounding = 0.6 if np.median(dark.variance) < 0.15 * windows.step**2 else 0.15
+    rounding = 0.6 if np.median(dark.variance) < 0.1 * windows.step**2 else 0.15
     systematic = 4 * unevenness * np.quantile(signal, 0.1) + rounding * windows.step
     systematic += 0.4 * slope * math.sqrt(np.median(bright.variance[near]))
     error = 6 * chance + systematic

@@ -30,6 +30,8 @@ from snaphdr.sensor import reduce_tile
 
 # As a part of the range. A smaller disagreement in the dark is an amplifier's offset, a larger one a wrong black level.
 _LARGEST_OFFSET = 0.003
+# In stops: what interpolating between coarse codes may add to a ratio by rank, however many pixels there are.
+_RANK_BIAS = 0.04
 
 
 def measure(capture: Capture, stated: Calibration, patches: int) -> Calibration:
@@ -132,17 +134,21 @@ def _lost_in_rounding(survey: Survey, black: Floats) -> bool:
 
 
 def _gains(survey: Survey, black: Floats, layout: Indices) -> Floats:
-    """Each exposure's gain. Where both places and ranks can tell it, the more precise of the two counts."""
-    by_rank = replace(survey, taps=0)
-    if not survey.taps or _mostly_clipped(survey, black):
-        looks = [by_rank]
-    else:
-        looks = [survey, by_rank] if _lost_in_rounding(survey, black) else [survey]
-    fits = [
-        chain_stops([windows.pooled(layout.flat[windows.places] == number) for number in np.unique(layout)], windows)
-        for windows in (look.windows(black) for look in looks)
-    ]
-    stops, error = min(fits, key=lambda fit: (np.isnan(fit[0]).any(), fit[1]))
+    """Each exposure's gain. Where both places and ranks can tell it, each counts by its precision."""
+
+    def fit(look: Survey) -> tuple[Floats, float]:
+        windows = look.windows(black)
+        return chain_stops([windows.pooled(layout.flat[windows.places] == n) for n in np.unique(layout)], windows)
+
+    by_rank = not survey.taps or _mostly_clipped(survey, black)
+    stops, error = fit(replace(survey, taps=0) if by_rank else survey)
+    if not by_rank and _lost_in_rounding(survey, black):
+        ranked, doubt = fit(replace(survey, taps=0))
+        if np.isnan(stops).any():
+            stops, error = ranked, doubt
+        elif not np.isnan(ranked).any():
+            share = error**2 / (error**2 + doubt**2 + _RANK_BIAS**2)
+            stops, error = stops + share * (ranked - stops), min(error, doubt)
     if error > 0.12 or not (np.diff(stops) > 0).all():
         raise UndecidedError("too little of it is well exposed at every gain")
     return _rounded(2**stops, 4)

@@ -40,7 +40,7 @@ def fit_noise(
         # What the frame leaves open stays low, but read noise not far under an electron.
         surplus = np.log((reads + rounding) / (0.3 * shots[..., None] ** 2 + rounding))
         costs += 0.6 * np.maximum(-surplus, 0)
-        costs += (0.3 * np.log(reads + rounding) + 0.03 * np.log(shots + lowest[0])[..., None]) / len(gains)
+        costs[0] += 0.3 * np.log(reads + rounding) + 0.03 * np.log(shots[0] + lowest[0])[:, None]
         cost, shot, read = _cheapest(costs, reads, gains, rounding, slope)
         fits.append((cost + penalty, shots[:, shot], reads[read]))
     _, shot_variance, read_variance = min(fits, key=lambda fit: fit[0])

@@ -141,16 +141,16 @@ class Survey:
 
     def _by_rank(self, above: Floats, clipped: Mask, number: int) -> tuple[Floats, Floats, Mask]:
         """The k-th darkest pixels of two groups in one part of the frame saw about the same light."""
-        own, levels, doubts, usable = self.sample.groups == number, [], [], []
+        own, means, usable = self.sample.groups == number, [], []
         for part in np.array_split(np.arange(len(above)), min(_STRATA, len(above))):
             light, doubt = _unrounded(np.sort(above[part][:, own], axis=None), self.sample.step)
             ranks = _RANKS * len(light)
-            for means, values in ((levels, light), (doubts, doubt)):
-                totals = np.r_[0, values.cumsum()]
-                means.append(np.diff(np.interp(ranks, np.arange(len(totals)), totals)) / np.diff(ranks))
+            totals = (np.interp(ranks, np.arange(len(light) + 1), np.r_[0, each.cumsum()]) for each in (light, doubt))
+            means.append([np.diff(total) / np.diff(ranks) for total in totals])
             usable.append(_RANKS[1:] <= 1 - clipped[part][:, own].mean())
+        levels, doubts = np.swapaxes(means, 0, 1)
         # Chance decides which pixels a group happens to hold, and moves a level most where the levels climb fastest.
-        return np.array(levels), (0.7 * np.gradient(levels, axis=1)) ** 2 + np.square(doubts), np.array(usable)
+        return levels, (0.7 * np.gradient(levels, axis=1)) ** 2 + doubts**2, np.array(usable)
 
     def _taps(self, place: int, length: int) -> Floats:
         """(length, windows) weights on one axis. All places share a centre, so a slope in the scene is no ratio."""
