@@ -95,3 +95,9 @@ def test_random_sensors_are_found_through_dng_files(trials, scene, tmp_path):
         np.testing.assert_allclose(found.clip, sensor.clip.max(), rtol=0.002)
     assert np.median(errors) < 0.02
     assert max(errors) < 0.1
+
+
+@pytest.mark.parametrize(("name", "code"), [("me-cfa", 127), ("dual-iso", 0), ("quad-bayer", 900)])
+def test_a_blank_frame_contradicts_no_sensor(name, code):
+    found = calibrate(Capture(np.full((64, 64), code, np.uint16)), sensor=name).sensor
+    assert np.array_equal(found.gains, Sensor.load(name).gains)

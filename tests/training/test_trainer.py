@@ -52,7 +52,7 @@ def test_a_killed_run_resumes_to_the_same_weights(scenes, tiny, tmp_path, monkey
 def test_a_bundled_graph_is_its_weights_run_by_todays_code(name, monkeypatch):
     monkeypatch.setattr("snaphdr.training.networks.base.fast_dtype", lambda device: torch.float32)
     model, sensor = load_model(name), standard_sensor(Sensor.load("me-cfa"))
-    network = build(Recipe().changed(model.recipe), sensor)
+    network = build(Recipe().changed(model.recipe), sensor).eval()
     network.load_state_dict(to_tensors(model.weights))
     scene = np.kron(2 ** np.random.default_rng(0).uniform(-7, 0, (12, 14, 3)), np.ones((8, 8, 1)))
     mosaic, margin = simulate(scene, sensor), max(8, model.interface.multiple[0])

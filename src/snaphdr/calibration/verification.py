@@ -29,11 +29,18 @@ def colors_contradiction(sensor: Sensor, stated: tuple[str, ...] | None) -> str 
     return f"its colors are {'/'.join(sensor.colors)}, but the file states {'/'.join(stated)} (--colors overrides both)"
 
 
+def _blank(sample: Sample) -> bool:
+    """Equal codes everywhere, as in a wholly clipped or a dropped frame, say nothing against a black or a gain."""
+    return bool(sample.codes.min() == sample.codes.max())
+
+
 def levels_contradiction(capture: Capture, sample: Sample, sensor: Sensor) -> str | None:
     black, white = sample.map(sensor.black), sample.map(sensor.white)
     span, top = white - black, np.maximum(white, sample.map(sensor.clip))
     if np.mean(sample.codes > top + 0.15 * span) > 0.002:
         return f"its white is {white.max():g}, but codes reach {np.quantile(sample.codes, 0.999):.6g}"
+    if _blank(sample):
+        return None
     margin = 0.004 * span + 6 * span * np.sqrt(sample.map(sensor.read_variance)) + 2 * sample.step
     masked = masked_levels(capture, sample)
     if masked and (np.abs(sample.map(masked.mean) - black) > margin).any():
@@ -62,7 +69,7 @@ def clip_contradiction(sample: Sample, sensor: Sensor) -> str | None:
 
 def gains_contradiction(sample: Sample, sensor: Sensor) -> str | None:
     """With true gains divided out, the groups of a colour are equal. They may differ here and there, not everywhere."""
-    if min(sample.channels.shape) < SMALLEST_FRAME:
+    if min(sample.channels.shape) < SMALLEST_FRAME or _blank(sample):
         return None
     black = sample.map(sensor.black)
     span = sample.map(sensor.white) - black

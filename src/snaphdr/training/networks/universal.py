@@ -161,6 +161,7 @@ class Universal(Network):
     down: Blocks of each level on the way down.
     up: Blocks on the way up, for all levels but the last.
     halo: How far windows overlap, in pixels.
+    noise_share: Outside training, the stated variances are multiplied by this. Chosen on validation scenes.
     """
 
     outer_layers = ("stem", "context", "head")
@@ -172,9 +173,10 @@ class Universal(Network):
         down: Sequence[int] = (1, 1, 1),
         up: Sequence[int] = (2, 1),
         halo: int = 32,
+        noise_share: float = 1.0,
     ) -> None:
         super().__init__()
-        self.body = Body(widths, hidden, down, up)
+        self.body, self.noise_share = Body(widths, hidden, down, up), noise_share
         stride = 2 ** len(widths)
         self.interface = Interface(halo, (stride, stride), 200 + 6 * widths[0], fills_missing=True, denoises=True)
 
@@ -184,6 +186,8 @@ class Universal(Network):
         )
 
     def cells(self, x: Tensor, maps: Tensor) -> list[Tensor]:
+        if not self.training:
+            maps = maps * maps.new_tensor([1, 1, 1, 1, self.noise_share, self.noise_share]).view(6, 1, 1, 1)
         encoding = encode(x, maps, working_dtype(self.body))
         return [decode(reduced(self.body, encoding.features, encoding.context), encoding)]
 
