@@ -109,10 +109,10 @@ def drifting_frame(rng, scene):
     return Capture(mosaic, white=255), replace(sensor, gains=2**typical)
 
 
-def frames(folder, count, seed):
+def frames(folder, count, seed, first=0):
     """Layout, scene, sensor and mosaic of `count` frames of 0.2 megapixels."""
     paths = sorted(Path(folder).glob("*.exr"))
-    for index in range(count):
+    for index in range(first, count):
         rng = np.random.default_rng([seed, index])
         scene = read_image(paths[rng.integers(len(paths))])
         left = rng.integers(scene.shape[1] - 640)

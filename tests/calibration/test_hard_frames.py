@@ -101,3 +101,9 @@ def test_random_sensors_are_found_through_dng_files(trials, scene, tmp_path):
 def test_a_blank_frame_contradicts_no_sensor(name, code):
     found = calibrate(Capture(np.full((64, 64), code, np.uint16)), sensor=name).sensor
     assert np.array_equal(found.gains, Sensor.load(name).gains)
+
+
+def test_a_colour_whose_high_gain_is_all_clipped_is_never_turned_round(trials, shared):
+    [(_, _, sensor, mosaic)] = trials.frames(shared / "scenes" / "train", 204, seed=48, first=203)
+    with pytest.raises(snaphdr.SnaphdrError, match="too much of it is clipped"):
+        calibrate(Capture(mosaic, colors=sensor.colors, black=sensor.black, white=16383, white_stated=True))

@@ -134,10 +134,13 @@ def _completed(seen: _Evidence, windows: Windows) -> _Evidence:
 
 
 def _explains_brightness(numbers: Indices, windows: Windows) -> bool:
-    """Whether the groups of each exposure and colour are alike, those that could not be measured included."""
+    """Whether each colour's groups are alike within an exposure and brighter in a higher one, measured or not."""
     brightness, kinds = windows.brightness, 3 * numbers + windows.colors
     widest = max(np.ptp(brightness[windows.colors == color]) for color in range(3))
-    return bool(numbers.any()) and all(np.ptp(brightness[kinds == kind]) < 0.4 * widest for kind in np.unique(kinds))
+    higher = (numbers[:, None] > numbers) & (windows.colors[:, None] == windows.colors)
+    if not numbers.any() or (higher & (brightness[:, None] < brightness - 0.4 * widest)).any():
+        return False
+    return all(np.ptp(brightness[kinds == kind]) < 0.4 * widest for kind in np.unique(kinds))
 
 
 def _equally_bright(windows: Windows) -> bool:

@@ -51,15 +51,15 @@ def fit_noise(
 
 
 def _trust(edge: Floats, shot: float, read: float, rounding: float) -> float:
-    """The part of an exposure's fitted variance to keep: all where some levels show bare noise, and down to a quarter
+    """The part of an exposure's fitted variance to keep: all where some levels show bare noise, and down to half
     where texture covers them all and the fit is only an upper bound.
 
-    Reconstruction loses much from a variance that is too high, and next to nothing from a quarter of the true one.
+    Reconstruction loses much from a variance that is too high, and next to nothing from half the true one.
     """
     levels, variances, _, texture = edge.T
     excess = np.log(np.maximum(variances / (shot * levels + read + rounding), 1))
     doubt = np.sort(excess + texture)[:3].mean() if len(edge) else np.inf
-    return float(np.clip(np.exp(0.3 - doubt), 0.25, 1))
+    return float(np.clip(np.exp(0.3 - doubt), 0.5, 1))
 
 
 def _misfit(edge: Floats, shots: Floats, reads: Floats, rounding: float) -> Floats:
