@@ -130,8 +130,7 @@ def test_a_clip_holds_its_values_and_follows_the_phase(clip):
         assert frame["white_balance"] == frames[0]["white_balance"]
 
 
-# The network's bias depends a little on the phase, so a moving one is checked with a method that has none.
-@pytest.mark.parametrize(("method", "rows_a_frame"), [("network", 0), ("demosaic", 1)])
+@pytest.mark.parametrize(("method", "rows_a_frame"), [("network", 0), ("network", 1), ("demosaic", 1)])
 def test_a_still_noisy_scene_does_not_flicker(camera, method, rows_a_frame):
     y, x = np.mgrid[:256, :384]
     waves = np.exp(-3 + 2.5 * np.sin(x / 40) * np.cos(y / 55))[..., None].repeat(3, 2)
