@@ -48,4 +48,5 @@ class Checkpoint:
                 f"{path}: this unfinished run had other settings ({', '.join(changed)}). "
                 "Repeat its command to finish it, or delete the file to start anew."
             )
-        return cls(**{name: header[name] for name in _VALUES} | {part: group(arrays, part) for part in _ARRAYS})
+        parts: dict[str, Any] = {part: group(arrays, part) for part in _ARRAYS}
+        return cls(**{name: header[name] for name in _VALUES}, **parts)
