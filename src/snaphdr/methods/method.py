@@ -1,6 +1,5 @@
 """Choosing and running a way to reconstruct."""
 
-import hashlib
 import os
 import re
 from collections.abc import Callable
@@ -74,7 +73,7 @@ class Method:
         """Text that differs between methods whose results differ, and follows a model's weights, not its name."""
         solver = self._solver()
         if isinstance(solver, Model):
-            name = hashlib.sha256(solver.graphs["float32"]).hexdigest()[:16]
+            name = solver.digest
         else:
             name = solver if isinstance(solver, str) else plugin_name(solver)
         return f"{self.method} {name} denoise={self.denoise:g} correction={self.correction}"

@@ -1,8 +1,9 @@
 """A trained model as one safetensors file: float weights, the ONNX graphs made from them, and a record."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +69,11 @@ class Model:
     weights: Arrays = field(repr=False)
     graphs: dict[str, bytes] = field(repr=False)
     name: str = "model"
+
+    @cached_property
+    def digest(self) -> str:
+        """Short text that follows what the model computes, not its name."""
+        return hashlib.sha256(self.graphs["float32"]).hexdigest()[:16]
 
     def save(self, path: PathLike) -> None:
         arrays = {f"weights/{name}": array for name, array in self.weights.items()}

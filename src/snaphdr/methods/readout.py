@@ -43,9 +43,10 @@ class Response:
         gain = sensor.cell("gains") * stretch
         step = np.maximum(quantised / span, 2**-16)  # Networks measure brightness in units of noise, so it is never 0.
         read = sensor.cell("read_variance") * stretch**2 + step**2 / 12
-        tiles = black, span, gain / gain.min(), sensor.cell("shot_variance") * stretch, read
+        lowest = gain.min()
+        tiles = black, span, gain / lowest, sensor.cell("shot_variance") * stretch, read
         black, span, gain, shot, read = (tile.astype(np.float32) for tile in tiles)
-        return cls(sensor.cell("channels"), black, span, gain, shot, read, 1 / (sensor.cell("gains") * stretch).min())
+        return cls(sensor.cell("channels"), black, span, gain, shot, read, 1 / lowest)
 
     def maps(self, shape: tuple[int, int], origin: tuple[int, int] = (0, 0)) -> Floats:
         """(6, H, W) for a network: red, green and blue as 0 or 1, then gain, shot and read."""

@@ -8,10 +8,9 @@ from functools import partial
 from typing import Any, TypeVar
 
 from snaphdr.errors import InputError, MissingExtraError, SnaphdrError
-from snaphdr.parallel import Progress, limit_threads, thread_count
+from snaphdr.parallel import Progress, Result, limit_threads, thread_count
 
 Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
 

@@ -1,7 +1,6 @@
 """The training loop."""
 
 import copy
-import hashlib
 import math
 import time
 import warnings
@@ -89,7 +88,7 @@ class _Run:
         self.recipe, self.output, self.team = recipe, output, team
         self.training, self.held_out = hold_out(paths, recipe.validation)
         self.checkpoint_path = output.with_name(f"{output.name}.checkpoint")
-        self.start = start and {"weights": hashlib.sha256(start.graphs["float32"]).hexdigest()[:16], **start.record}
+        self.start = start and {"weights": start.digest, **start.record}
 
         # A run may be made longer or shorter, so the number of steps is no part of what it is.
         identity = {**recipe.to_dict(), "steps": 1, "scenes": [path.name for path in paths], "start": self.start}
