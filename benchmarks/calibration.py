@@ -21,9 +21,8 @@ from snaphdr.capture import Capture
 from snaphdr.errors import CalibrationError
 from snaphdr.io import read_capture, read_image, write_mosaic
 from snaphdr.sensor import PRESETS, spread
+from snaphdr.sensor.presets import X_TRANS, ZIGZAG
 
-X_TRANS = ["GGRGGB", "GGBGGR", "BRGRBG", "GGBGGR", "GGRGGB", "RBGBRG"]
-ZIGZAG = np.array([[1, 1, 0, 1], [0, 0, 0, 1], [0, 1, 1, 1], [0, 1, 0, 0]])
 LAYOUTS = ("rows", "columns", "blocks", "quads", "zigzag", "scatter", "x-trans", "none")
 
 
@@ -39,7 +38,7 @@ def random_sensor(rng, layout):
         "columns": ("RGGB", rows.T),
         "blocks": ("RGGB", blocks),
         "quads": ("quad-RGGB", square),
-        "zigzag": ("RGGB", ZIGZAG),
+        "zigzag": ("RGGB", np.array(ZIGZAG)),
         "scatter": ("RGGB", scatter),
         "x-trans": (X_TRANS, [rows, blocks][rng.integers(2)]),
         "none": (["RGGB", "quad-RGGB", X_TRANS][rng.integers(3)], np.zeros((1, 1))),

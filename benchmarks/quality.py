@@ -12,14 +12,13 @@ from snaphdr import Sensor
 from snaphdr.calibration import find_defects
 from snaphdr.evaluation import load_scene, scene_paths
 from snaphdr.metrics import g_cpsnr
-from snaphdr.sensor import PRESETS
+from snaphdr.sensor.presets import NONA_BAYER, PRESETS, X_TRANS, ZIGZAG
 
 NOISE = {"black": 256, "white": 4351, "shot_variance": 1e-4, "read_variance": 2e-7}
-ZIGZAG = np.array([[1, 0, 0, 0], [1, 1, 1, 0], [0, 0, 1, 0], [1, 0, 1, 1]])
 LAYOUTS = {
-    "Zigzag, ratio 16": Sensor("RGGB", 16**ZIGZAG, **NOISE),
-    "X-Trans, rows 1, 1, 8, 8": Sensor("GGRGGB/GGBGGR/BRGRBG/GGBGGR/GGRGGB/RBGBRG", [[1], [1], [8], [8]], **NOISE),
-    "3x3 cells of 1, 4, 16": Sensor(["RRRGGG"] * 3 + ["GGGBBB"] * 3, [[1, 4, 16], [4, 16, 1], [16, 1, 4]], **NOISE),
+    "Zigzag, ratio 16": Sensor("RGGB", 16 ** np.array(ZIGZAG), **NOISE),
+    "X-Trans, rows 1, 1, 8, 8": Sensor(X_TRANS, [[1], [1], [8], [8]], **NOISE),
+    "3x3 cells of 1, 4, 16": Sensor(NONA_BAYER, [[1, 4, 16], [4, 16, 1], [16, 1, 4]], **NOISE),
     "Random 1, 4, 16, period 16": Sensor("RGGB", 4 ** np.random.default_rng(7).integers(3, size=(16, 16)), **NOISE),
     "Rows 1, 1, 64, 64": Sensor("RGGB", [[1], [1], [64], [64]], **NOISE),
 }

@@ -2,18 +2,26 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from snaphdr.errors import InputError
-from snaphdr.sensor import Tile
+from snaphdr.sensor import Sensor, Tile
 
 MAX_PIXELS = 400_000_000
 
+CLIPPED = 0.995
+"""From this part of the way between black and the clip level, a code is only a lower bound on the light."""
+
 Mosaic = NDArray[Any]
 """(H, W) raw codes, integer or float."""
+
+Mask = NDArray[np.bool_]
+
+Array = TypeVar("Array", bound=Any)
+"""NumPy's or torch's."""
 
 Image = NDArray[np.float32]
 """(H, W, 3) linear RGB."""
@@ -138,3 +146,23 @@ def as_mosaic(codes: ArrayLike, name: object = "mosaic") -> Mosaic:
             "Replace such values with codes, and mark them in a defect mask."
         )
     return mosaic
+
+
+def as_scene(scene: ArrayLike, name: object = "scene") -> Image:
+    """Check that `scene` is a finite (H, W, 3) image, and return it as float32."""
+    image = np.asarray(scene)
+    if image.ndim != 3 or image.shape[2] != 3 or image.dtype.kind not in "iuf":
+        raise InputError(f"{name}: this is {image.dtype} of shape {image.shape}. Give (height, width, 3) linear RGB.")
+    check_size(name, *image.shape[:2])
+    image = image.astype(np.float32, copy=False)
+    if not np.isfinite([image.min(), image.max()]).all():
+        raise InputError(f"{name}: the image holds NaN or infinity. Replace such values first.")
+    return image
+
+
+def is_quantised(mosaic: Mosaic, sensor: Sensor) -> bool:
+    """Whether the codes are whole numbers, whatever their type."""
+    if mosaic.dtype.kind != "f":
+        return True
+    sample = mosaic[:: 1 + len(mosaic) // 61, :: 1 + mosaic.shape[1] // 61]
+    return bool(sensor.white.min() > 1 and np.array_equal(sample, sample.round()))

@@ -1,18 +1,16 @@
 """The forward model: what a sensor records of a scene."""
 
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import ArrayLike
 
-from snaphdr.capture import Image, Mosaic, check_size
+from snaphdr.capture import Array, Image, Mosaic, as_scene
 from snaphdr.errors import InputError
 from snaphdr.files import PathLike
 from snaphdr.parallel import thread_map
 from snaphdr.sensor import TILE_FIELDS, Sensor, spread
-
-Array = TypeVar("Array", bound=Any)
 
 Scaling = Literal["percentile", "max", "none"]
 
@@ -39,18 +37,6 @@ def expose(
     if quantise:
         codes, clip = xp.round(codes), xp.ceil(clip)
     return xp.minimum(xp.maximum(codes, zero), clip)
-
-
-def as_scene(scene: ArrayLike, name: object = "scene") -> Image:
-    """Check that `scene` is a finite (H, W, 3) image, and return it as float32."""
-    image = np.asarray(scene)
-    if image.ndim != 3 or image.shape[2] != 3 or image.dtype.kind not in "iuf":
-        raise InputError(f"{name}: this is {image.dtype} of shape {image.shape}. Give (height, width, 3) linear RGB.")
-    check_size(name, *image.shape[:2])
-    image = image.astype(np.float32, copy=False)
-    if not np.isfinite([image.min(), image.max()]).all():
-        raise InputError(f"{name}: the image holds NaN or infinity. Replace such values first.")
-    return image
 
 
 def scale_scene(scene: Image, scaling: Scaling = "percentile", name: object = "scene") -> Image:

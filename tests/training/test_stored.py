@@ -1,5 +1,6 @@
 """Files as each released format wrote them. They are never regenerated: later releases must go on opening them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -29,3 +30,13 @@ def test_a_checkpoint_of_format_1_resumes(scenes, tiny, tmp_path):
     steps = []
     train(scenes, tmp_path / "m", tiny, progress=lambda done, total: steps.append(done))
     assert steps == list(range(2, 13))
+
+
+def test_a_checkpoint_of_format_1_resumes_after_its_bundled_recipe_has_changed(scenes, tmp_path, cli):
+    checkpoint = shutil.copy(STORED / "checkpoint-1", tmp_path / "m.checkpoint")
+    command = "train", scenes, "-o", tmp_path / "m"
+    assert "give this file as --recipe" in cli(*command).err
+    assert "Give --steps" in cli(*command, "--recipe", checkpoint).err
+    run = cli(*command, "--recipe", checkpoint, "--steps", 3, "--json")
+    assert "Resuming" in run.err
+    assert json.loads(run.out)["recipe"]["options"]["widths"] == [16, 16]

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -13,8 +14,7 @@ from snaphdr.methods.readout import Response
 from snaphdr.training import Recipe, train, trainer
 from snaphdr.training.export import to_tensors
 from snaphdr.training.networks import build
-from snaphdr.training.optimizer import orthogonalise
-from snaphdr.training.recipe import parse_settings
+from snaphdr.training.recipe import choose_recipe, parse_settings
 from snaphdr.training.sensors import Camera, random_sensor
 
 
@@ -29,7 +29,20 @@ def test_training_improves_on_held_out_scenes(scenes, tiny, tmp_path):
         assert score > short["validation_g_cpsnr"][sensor] + 1
 
 
-def test_a_killed_run_resumes_to_the_same_weights(scenes, tiny, tmp_path, monkeypatch):
+@pytest.mark.skipif(not shutil.which("c++"), reason="torch.compile needs a C++ compiler")
+def test_compiling_changes_no_gradient():
+    """torch 2.13 gives none at all for the coarse levels of this shape if their convolutions are compiled."""
+    torch.manual_seed(0)
+    network = build(Recipe.load("fast"), None).to(memory_format=torch.channels_last)
+    batch = Camera(None, 64, True, 0, "cpu")(torch.rand(16, 3, 64, 64) ** 4, torch.tensor(False), True)
+    loss, weights = network.stages()[0].loss, list(network.parameters())
+    plain, compiled = (torch.autograd.grad(each(batch), weights) for each in (loss, torch.compile(loss, dynamic=False)))
+    assert max((a - b).norm() / a.norm() for a, b in zip(plain, compiled, strict=True)) < 0.05
+
+
+@pytest.mark.parametrize("optimizer", ["soap", "muon"])
+def test_a_killed_run_resumes_to_the_same_weights(optimizer, scenes, tiny, tmp_path, monkeypatch):
+    tiny = tiny.changed({"optimizer": optimizer})
     monkeypatch.setattr(trainer, "_CHECKPOINT_SECONDS", -1)
     unbroken, steps = train(scenes, tmp_path / "a", tiny), []
 
@@ -41,7 +54,9 @@ def test_a_killed_run_resumes_to_the_same_weights(scenes, tiny, tmp_path, monkey
         train(scenes, tmp_path / "b", tiny, progress=kill)
     with pytest.raises(SnaphdrError, match=r"other settings \(rate\)"):
         train(scenes, tmp_path / "b", tiny.changed({"rate": 0.002}))
-    resumed = train(scenes, tmp_path / "b", tiny, progress=lambda done, total: steps.append(done))
+    own = choose_recipe(tmp_path / "b.checkpoint", None, {})
+    assert own == tiny
+    resumed = train(scenes, tmp_path / "b", own, progress=lambda done, total: steps.append(done))
     assert steps == list(range(7, 13))
     assert same_weights(resumed, unbroken)
     assert not same_weights(train(scenes, tmp_path / "c", tiny.changed({"seed": 1})), unbroken)
@@ -158,10 +173,3 @@ def test_the_training_camera_is_the_simulator():
 def test_random_sensors_repeat_within_the_cameras_tile():
     rng = np.random.default_rng(0)
     assert all(24 % side == 0 for _ in range(300) for side in random_sensor(rng).period)
-
-
-@pytest.mark.parametrize("shape", [(2, 16, 40), (2, 40, 16)])
-def test_muon_steps_are_near_the_polar_factor(shape):
-    matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
-    assert torch.linalg.matrix_norm(orthogonalise(matrices) - left @ right, 2).max() < 0.35

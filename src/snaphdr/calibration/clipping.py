@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from snaphdr.calibration.sampling import Floats, Mask, Sample
+from snaphdr.calibration.sampling import Floats, Sample
+from snaphdr.capture import Mask
 from snaphdr.sensor import Sensor
 
 _WIDTHS = (0.0, 0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.064)

@@ -12,12 +12,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from snaphdr.calibration.sampling import Indices, Mask
-from snaphdr.capture import Mosaic
-from snaphdr.parallel import thread_map
+from snaphdr.calibration.sampling import Indices
+from snaphdr.capture import Mask, Mosaic
+from snaphdr.parallel import bands, thread_map
 from snaphdr.sensor import Sensor, spread
 
-_BAND_PIXELS = 1 << 17
 _PEERS = 8
 _SIGMAS = 6.0
 _TOUCHING = np.array([step for step in itertools.product((-1, 0, 1), repeat=2) if any(step)])
@@ -44,7 +43,7 @@ def find_defects(mosaic: Mosaic, sensor: Sensor) -> Mask:
     defects = np.zeros(mosaic.shape, bool)
     if height < 2 * sensor.period[0] or width < 2 * sensor.period[1]:
         return defects
-    rows = sensor.period[0] * max(4, _BAND_PIXELS // (width * sensor.period[0]))
+    rows = bands(mosaic.shape, sensor.period[0], least=4 * sensor.period[0])[0].stop
     black = spread(cell.black, (rows, width))
     margin = spread(_SIGMAS * 0.7 * np.sqrt(cell.read), (rows, width))
 
@@ -55,7 +54,7 @@ def find_defects(mosaic: Mosaic, sensor: Sensor) -> Mask:
             defects.flat[part[_is_defect(mosaic, cell, y, x)]] = True
 
     tops = np.arange(0, height, rows)
-    thread_map(search, np.array_split(tops, 1 + len(tops) // 8))
+    thread_map(search, np.array_split(tops, 1 + len(tops) // 16))
     return defects
 
 

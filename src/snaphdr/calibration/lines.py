@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snaphdr.calibration.sampling import Floats, Indices, Mask
-from snaphdr.capture import Mosaic
+from snaphdr.calibration.sampling import Floats, Indices
+from snaphdr.capture import Mask, Mosaic
 from snaphdr.parallel import thread_map
 from snaphdr.sensor import Sensor
 

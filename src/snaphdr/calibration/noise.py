@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from snaphdr.calibration.noise_model import fit_noise
-from snaphdr.calibration.sampling import Floats, Indices, Mask, Sample, product
+from snaphdr.calibration.sampling import Floats, Indices, Sample, product
+from snaphdr.capture import Mask
 
 _BLOCK = 16
 _REACH = 12

@@ -12,7 +12,6 @@ from snaphdr.capture import Mosaic
 from snaphdr.sensor import spread
 
 Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 Indices = NDArray[np.int64]
 
 PERIOD = 4

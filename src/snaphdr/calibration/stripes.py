@@ -5,11 +5,9 @@ import numpy as np
 from snaphdr.calibration.black import masked_levels
 from snaphdr.calibration.lines import line_offsets
 from snaphdr.calibration.sampling import Floats, Indices, take_sample
-from snaphdr.capture import Capture, Mosaic
-from snaphdr.parallel import thread_map
+from snaphdr.capture import CLIPPED, Capture, Mask, Mosaic, is_quantised
+from snaphdr.parallel import bands, thread_map
 from snaphdr.sensor import Sensor, spread
-
-_BAND_PIXELS = 1 << 17
 
 
 def correct_stripes(capture: Capture, sensor: Sensor) -> Mosaic:
@@ -26,14 +24,13 @@ def correct_stripes(capture: Capture, sensor: Sensor) -> Mosaic:
         masked = _masked_offsets(capture, sensor, exposures == number)
         rows[number] = line_offsets(mosaic, sensor, exposures == number, axis=0) if masked is None else masked
         columns[number] = line_offsets(mosaic, sensor, exposures == number, axis=1)
-    some = mosaic[:: 1 + len(mosaic) // 61]
-    whole = mosaic.dtype.kind != "f" or bool(sensor.white.min() > 1 and np.array_equal(some, some.round()))
+    whole = is_quantised(mosaic, sensor)
     if np.abs(rows).max() + np.abs(columns).max() <= 0.5 * whole:
         return mosaic
     return _subtract(mosaic, sensor, exposures, rows, columns, whole)
 
 
-def _masked_offsets(capture: Capture, sensor: Sensor, own: np.ndarray) -> Floats | None:
+def _masked_offsets(capture: Capture, sensor: Sensor, own: Mask) -> Floats | None:
     """Row offsets of one exposure from the masked pixels, or None if these are too few or show none."""
     if capture.masked is None or capture.masked.shape[1] < 32 or len(capture.masked) < 64:
         return None
@@ -56,22 +53,23 @@ def _masked_offsets(capture: Capture, sensor: Sensor, own: np.ndarray) -> Floats
 
 def _subtract(mosaic: Mosaic, sensor: Sensor, exposures: Indices, rows: Floats, columns: Floats, whole: bool) -> Mosaic:
     result, (period, along), width = np.empty(mosaic.shape, mosaic.dtype), exposures.shape, mosaic.shape[1]
-    height = period * max(1, _BAND_PIXELS // (width * period))
+    parts = bands(mosaic.shape, period)
+    height = parts[0].stop
     real = np.result_type(mosaic.dtype, np.float32)
     by_column = columns[spread(exposures, (height, width)), np.arange(width)].astype(real)
     by_row = rows[spread(exposures, (len(mosaic), along)), np.arange(len(mosaic))[:, None]].astype(real)
     black, clip = (spread(getattr(sensor, name).astype(real), (height, width)) for name in ("black", "clip"))
-    clip = black + real.type(0.995) * (clip - black)
+    clip = black + real.type(CLIPPED) * (clip - black)
 
-    def band(top: int) -> None:
-        codes = mosaic[top : top + height]
-        offsets = np.tile(by_row[top : top + height], (1, -(-width // along)))[:, :width] + by_column[: len(codes)]
+    def band(part: slice) -> None:
+        codes = mosaic[part]
+        offsets = np.tile(by_row[part], (1, -(-width // along)))[:, :width] + by_column[: len(codes)]
         corrected = codes - offsets * (codes < clip[: len(codes)])
         if whole:
             np.rint(corrected, out=corrected)
         if mosaic.dtype.kind != "f":
             np.clip(corrected, np.iinfo(mosaic.dtype).min, np.iinfo(mosaic.dtype).max, out=corrected)
-        result[top : top + height] = corrected
+        result[part] = corrected
 
-    thread_map(band, range(0, len(mosaic), height))
+    thread_map(band, parts)
     return result

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from snaphdr.calibration.sampling import PERIOD, Floats, Indices, Mask, Sample, product
+from snaphdr.calibration.sampling import PERIOD, Floats, Indices, Sample, product
+from snaphdr.capture import Mask
 
 SMALLEST_FRAME = 4 * PERIOD
 

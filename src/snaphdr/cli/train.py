@@ -24,7 +24,8 @@ def train(
     scenes: Scenes,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
     recipe: Annotated[
-        str | None, typer.Option(help="default, fast, paper, paper-small, or a TOML file.", show_default="default")
+        str | None,
+        typer.Option(help="default, fast, paper, paper-small, a TOML file or a checkpoint.", show_default="default"),
     ] = None,
     sensor: Annotated[str | None, typer.Option(help="Train for this sensor file or preset alone.")] = None,
     start: Annotated[str | None, typer.Option("--from", help="Fine-tune this model: a bundled name or a file.")] = None,

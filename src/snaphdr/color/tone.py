@@ -2,16 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import ArrayLike, NDArray
 
+from snaphdr.capture import Array
 from snaphdr.color.spaces import LUMINANCE
 from snaphdr.parallel import bands, thread_map
-
-Array = TypeVar("Array", bound=Any)
 
 MU = 5000
 

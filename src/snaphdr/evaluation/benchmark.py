@@ -11,6 +11,7 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from snaphdr import __version__
+from snaphdr.capture import as_scene
 from snaphdr.errors import InputError
 from snaphdr.evaluation.exchange import Export, match_results, sensor_file
 from snaphdr.evaluation.results import Results, Row
@@ -22,7 +23,7 @@ from snaphdr.metrics import DEFAULT_PEAK, DEFAULT_PPD, check_viewing, metric_key
 from snaphdr.parallel import Progress
 from snaphdr.pipeline.cluster import map_jobs
 from snaphdr.sensor import PRESETS, Sensor
-from snaphdr.simulation import Scaling, as_scene
+from snaphdr.simulation import Scaling
 
 Scenes = PathLike | Iterable[PathLike] | Mapping[str, ArrayLike]
 Sensors = Sensor | PathLike | Iterable[Sensor | PathLike]

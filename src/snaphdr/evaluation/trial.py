@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from snaphdr.capture import Image, Mosaic
+from snaphdr.capture import Image, Mosaic, as_scene
 from snaphdr.errors import InputError
 from snaphdr.evaluation.exchange import Export, median_ratio
 from snaphdr.evaluation.pictures import Illustrator
@@ -16,7 +16,7 @@ from snaphdr.evaluation.scenes import load_scene
 from snaphdr.io import read_image
 from snaphdr.metrics import Reference, error_curve, error_map
 from snaphdr.sensor import Sensor
-from snaphdr.simulation import Scaling, as_scene, scale_scene, simulate
+from snaphdr.simulation import Scaling, scale_scene, simulate
 
 Reconstructor = Callable[[Mosaic, Sensor], ArrayLike]
 """Takes (H, W) codes and their sensor, and returns (H, W, 3) irradiance."""

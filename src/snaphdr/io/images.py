@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from snaphdr.capture import Image, Metadata
+from snaphdr.capture import Image, Metadata, as_scene
 from snaphdr.color import REC709, Chromaticities, conversion_matrix
 from snaphdr.errors import InputError
 from snaphdr.files import PathLike
@@ -15,7 +15,6 @@ from snaphdr.io.formats import exr, netpbm, npy, radiance, tiff
 from snaphdr.io.output import suffix_of, writing
 from snaphdr.io.source import format_of, reading
 from snaphdr.parallel import bands, thread_map
-from snaphdr.simulation import as_scene
 
 IMAGE_SUFFIXES = (".exr", ".hdr", ".pic", ".tif", ".tiff", ".pfm", ".npy")
 

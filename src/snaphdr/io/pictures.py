@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from snaphdr.capture import Mask, as_scene
 from snaphdr.color import ToneCurve, tone_map
 from snaphdr.errors import InputError, OutputError
 from snaphdr.files import PathLike
@@ -12,7 +13,6 @@ from snaphdr.io.formats import jpeg, netpbm, npy, png, tiff, ultra_hdr
 from snaphdr.io.mosaics import read_plane
 from snaphdr.io.output import suffix_of, writing
 from snaphdr.io.source import format_of
-from snaphdr.simulation import as_scene
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 MASK_SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".npy")
@@ -65,7 +65,7 @@ def write_ultra_hdr(
         file.write(ultra_hdr.encode(image, curve.gain, tone_map(image, curve), settings))
 
 
-def read_mask(path: PathLike) -> NDArray[np.bool_]:
+def read_mask(path: PathLike) -> Mask:
     """(H, W), true where a PNG, TIFF, PGM or npy file is not black. Transparent pixels count as black."""
     path = Path(path)
     if (plane := read_plane(path, format_of(path))) is None:

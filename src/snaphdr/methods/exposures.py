@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
+from snaphdr.capture import CLIPPED, Array
 from snaphdr.methods.layout import Layout
-from snaphdr.methods.readout import CLIPPED, Floats
-from snaphdr.simulation import Array
+from snaphdr.methods.readout import Floats
 
 UNDER_EXPOSED = 0.005
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from snaphdr.capture import Image, Mosaic
+from snaphdr.capture import Image, Mask, Mosaic, is_quantised
 from snaphdr.methods.layout import Layout, standard_pose
-from snaphdr.methods.readout import MISSING, Floats, Mask, Response, fill_missing, grow_to_period, is_quantised
+from snaphdr.methods.readout import MISSING, Floats, Response, fill_missing, grow_to_period
 from snaphdr.methods.tiling import Axis, Grid, Span, plan_grid
 from snaphdr.parallel import Progress, thread_count, thread_map
 from snaphdr.sensor import Sensor, spread

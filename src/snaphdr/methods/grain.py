@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from snaphdr.methods.readout import CLIPPED, MISSING, Floats
+from snaphdr.capture import CLIPPED, Mask
+from snaphdr.methods.readout import MISSING, Floats
 
 _BAND = 32
 _MOST_SIGMAS = 3
@@ -38,7 +39,7 @@ def restore_grain(planes: Floats, x: Floats, maps: Floats, amount: float) -> Non
         band += (amount * np.sqrt(variance))[:, None] * residual
 
 
-def _borrow(residual: Floats, usable: np.ndarray) -> None:
+def _borrow(residual: Floats, usable: Mask) -> None:
     """Clipped pixels have no residual of their own, and would show as smooth stripes. Give them a neighbour's."""
     sources = residual.copy(), usable.copy()
     for shift in ((0, 1, 2), (0, 0, 3), (0, 1, 5), (1, 0, 2), (2, 0, 4), (3, 0, 6)):

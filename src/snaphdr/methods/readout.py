@@ -5,18 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from snaphdr.capture import Mosaic
+from snaphdr.capture import Mask, Mosaic
 from snaphdr.sensor import Sensor, spread
-
-CLIPPED = 0.995
-"""A value at or above this is only a lower bound on the light."""
 
 MISSING = -4.0
 """Added to a guess of a pixel's value, to tell a network that the pixel itself holds nothing."""
 
 _FILL_ROUNDS = 16
 
-Mask = NDArray[np.bool_]
 Floats = NDArray[np.float32]
 
 
@@ -52,14 +48,6 @@ class Response:
         """(6, H, W) for a network: red, green and blue as 0 or 1, then gain, shot and read."""
         tiles = [*(self.channels == c for c in range(3)), self.gain, self.shot, self.read]
         return np.array([spread(tile, shape, origin) for tile in tiles], np.float32)
-
-
-def is_quantised(mosaic: Mosaic, sensor: Sensor) -> bool:
-    """Whether the codes are whole numbers, whatever their type."""
-    if mosaic.dtype.kind != "f":
-        return True
-    sample = mosaic[:: 1 + len(mosaic) // 61, :: 1 + mosaic.shape[1] // 61]
-    return bool(sensor.white.min() > 1 and np.array_equal(sample, sample.round()))
 
 
 def grow_to_period(mosaic: Mosaic, missing: Mask | None, sensor: Sensor) -> tuple[Mosaic, Mask | None]:

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from snaphdr.capture import Image
+from snaphdr.capture import Image, as_scene
 from snaphdr.color import mu_law
 from snaphdr.errors import InputError
 from snaphdr.metrics.strips import map_strips
-from snaphdr.simulation import as_scene
 
 MAX_DB = 200.0
 """What identical images score, since JSON has no infinity."""

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
-from snaphdr.capture import Image
+from snaphdr.capture import Image, as_scene
 from snaphdr.errors import InputError
 from snaphdr.metrics.local_tone import Display, local_tone_map
 from snaphdr.metrics.pixelwise import DEFAULT_PEAK, as_pair, check_peak, cpsnr, g_cpsnr, ln_mse, pu21_psnr
-from snaphdr.simulation import as_scene
 
 if TYPE_CHECKING:
     from snaphdr.metrics.vdp import Observer

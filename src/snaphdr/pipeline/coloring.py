@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from snaphdr.capture import Image, Metadata, Mosaic
+from snaphdr.capture import Image, Mask, Metadata, Mosaic
 from snaphdr.color import Matrix, camera_to_rgb
 from snaphdr.parallel import bands, thread_map
 from snaphdr.pipeline.balance import Neutral, WhiteBalance, stated_neutral
@@ -72,9 +72,7 @@ class Coloring:
         thread_map(band, bands(image.shape))
         return clipped
 
-    def _roll_off(
-        self, pixels: Image, bits: NDArray[np.uint8], gains: Image | None, clipping: Clipping
-    ) -> NDArray[np.bool_]:
+    def _roll_off(self, pixels: Image, bits: NDArray[np.uint8], gains: Image | None, clipping: Clipping) -> Mask:
         """Roll a band's highlights off to what will be neutral after shading and balance. Returns its clipping mask."""
         flat, where = pixels.reshape(-1, 3, copy=False), np.flatnonzero(bits)
         planes = np.ascontiguousarray(flat.take(where, axis=0).T)

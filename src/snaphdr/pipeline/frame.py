@@ -9,15 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snaphdr.calibration import correct_stripes, find_defects
-from snaphdr.capture import Capture, Image, Metadata
+from snaphdr.capture import Capture, Image, Mask, Metadata
 from snaphdr.errors import InputError
 from snaphdr.parallel import Progress, limit_threads
 from snaphdr.pipeline.coloring import Coloring, has_color_data
 from snaphdr.pipeline.measuring import Measurement, Source, as_capture, measure
 from snaphdr.pipeline.settings import Settings
 from snaphdr.sensor import Sensor
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from snaphdr.capture import Mosaic
-from snaphdr.methods.readout import CLIPPED
+from snaphdr.capture import CLIPPED, Mosaic
 from snaphdr.sensor import Sensor, spread
 
 Planes = NDArray[np.float32]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from snaphdr.capture import Mask
 from snaphdr.color import ACES, REC709, REC2020, Chromaticities
 from snaphdr.errors import InputError
 from snaphdr.files import PathLike
@@ -116,7 +117,7 @@ class Settings:
     def given_sensor(self) -> Sensor | None:
         return None if self.sensor is None else Sensor.load(self.sensor)
 
-    def given_defects(self) -> NDArray[np.bool_] | None:
+    def given_defects(self) -> Mask | None:
         if isinstance(self.defects, str | os.PathLike):
             return read_mask(self.defects)
         return None if self.defects is None else np.asarray(self.defects, bool)

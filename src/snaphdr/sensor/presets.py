@@ -1,6 +1,11 @@
-"""The four sensors of the benchmark, as a sensor file would state them."""
+"""The four sensors of the benchmark, as a sensor file would state them, and patterns that other sensors have."""
 
 from typing import Any
+
+X_TRANS = ("GGRGGB", "GGBGGR", "BRGRBG", "GGBGGR", "GGRGGB", "RBGBRG")
+NONA_BAYER = ("RRRGGG",) * 3 + ("GGGBBB",) * 3
+ZIGZAG = ((1, 0, 0, 0), (1, 1, 1, 0), (0, 0, 1, 0), (1, 0, 1, 1))
+"""Long (1) and short pixels in zigzag bands on RGGB: the two greens of each cell differ, and red and blue alternate."""
 
 PRESETS: dict[str, dict[str, Any]] = {
     # Suda et al. (2020) show this layout only in a figure; the order of the blocks is our reading of their text.

@@ -7,6 +7,8 @@ from typing import Any
 from snaphdr.errors import InputError
 from snaphdr.methods.model_file import Arrays, group, read_archive, write_archive
 
+SUFFIX = ".checkpoint"
+
 _ARRAYS = ("weights", "optimizer", "best")
 _VALUES = ("identity", "stage", "step", "seconds", "best_scores")
 
@@ -39,14 +41,19 @@ class Checkpoint:
 
     @classmethod
     def resume(cls, path: Path, identity: dict[str, Any]) -> "Checkpoint":
-        """The checkpoint at `path`, or a new one if there is none."""
+        """The checkpoint at `path`, or a new one if there is none.
+
+        A run may be made longer or shorter, and needs its starting model no more once it has begun.
+        """
         if not path.exists():
             return cls(identity)
         header, arrays = read_archive(path, "checkpoint")
-        if changed := [name for name, value in identity.items() if header["identity"].get(name) != value]:
+        stored = header["identity"]
+        identity = identity | {"start": identity["start"] or stored["start"]}
+        if changed := [name for name, value in identity.items() if stored.get(name) != value and name != "steps"]:
             raise InputError(
                 f"{path}: this unfinished run had other settings ({', '.join(changed)}). "
-                "Repeat its command to finish it, or delete the file to start anew."
+                "To finish it with its own, give this file as --recipe and no --from. To start anew, delete it."
             )
         parts: dict[str, Any] = {part: group(arrays, part) for part in _ARRAYS}
-        return cls(**{name: header[name] for name in _VALUES}, **parts)
+        return cls(**{name: header[name] for name in _VALUES} | {"identity": identity}, **parts)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from snaphdr.color import mu_law
@@ -31,7 +32,14 @@ def tone_loss(estimate: Tensor, truth: Tensor) -> Tensor:
 
     Light above clipping is only nudged down, since nothing in the mosaic says how bright it is.
     """
-    estimate, truth = estimate[..., 2:-2, 2:-2], truth[..., 2:-2, 2:-2].clamp(max=1)
+    truth = F.pixel_unshuffle(truth, 2).clamp(max=1)
     estimate = torch.minimum(estimate, 0.95 + 0.05 * estimate.clamp(max=20))
-    toned = _with_gradients(signed(mu_law, estimate) - mu_law(truth), 0.25)
-    return 0.25 * ((toned + 4e-8) ** 0.25 + 0.6 * (_mean_square(estimate - truth) + 2e-8) ** 0.25).mean()
+    inside = F.pad(torch.ones_like(truth[0, 0, 1:-1, 1:-1]), (1, 1, 1, 1))
+    toned = _with_gradients(_as_image(signed(mu_law, estimate) - mu_law(truth)), 0.25)
+    return 0.25 * ((toned + 4e-8) ** 0.25 + 0.45 * (_mean_square((estimate - truth) * inside) + 2e-8) ** 0.25).mean()
+
+
+@torch.compiler.disable
+def _as_image(cells: Tensor) -> Tensor:
+    """Without its outermost cells. Compiled, this reordering would keep all that is fused with it from vectorising."""
+    return F.pixel_shuffle(cells, 2)[..., 2:-2, 2:-2].contiguous()

@@ -9,15 +9,16 @@ from typing import Any, cast
 
 from snaphdr.errors import InputError
 from snaphdr.files import PathLike, read_toml
-from snaphdr.methods.model_file import load_model
+from snaphdr.methods.model_file import load_model, read_archive
 from snaphdr.sensor import Sensor
 from snaphdr.simulation import Scaling
+from snaphdr.training.checkpoint import SUFFIX
 
 RECIPES = Path(__file__).with_name("recipes")
 
 _FINE_TUNING_STEPS = 4000
 _CHOICES = {
-    "optimizer": ("muon", "adam"),
+    "optimizer": ("soap", "muon", "adam"),
     "schedule": ("decay", "constant"),
     "augmentation": ("full", "exposure", "flips"),
     "scaling": ("auto", "percentile", "max", "none"),
@@ -34,9 +35,9 @@ class Recipe:
     steps: Updates of each stage.
     batch: Patches in each update, on each process.
     patch: Their side, a multiple of 16.
-    optimizer: "muon" (with Adam for the outer layers) or "adam".
+    optimizer: "soap" or "muon" for the convolutions, with Adam for the rest; or "adam" for all.
     rate: The highest learning rate.
-    outer_rate: With Muon, Adam's share of that rate.
+    outer_rate: With SOAP or Muon, Adam's share of that rate.
     schedule: "decay" warms up, holds and falls to zero; "constant" does not.
     augmentation: "flips" (mirror images and transposes), "exposure" (those, and random brightness) or "full"
         (those, and scale, blur, colour, drawn shapes, flat fields, missing pixels and calibration errors).
@@ -135,15 +136,26 @@ def parse_settings(assignments: Iterable[str], **given: object) -> dict[str, Any
 
 
 def choose_recipe(source: PathLike | None, start: PathLike | None, changes: Mapping[str, Any]) -> Recipe:
-    """The named recipe; or else a short one for the architecture of `start`; or else the default. Then `changes`."""
+    """The recipe that `source` names or a checkpoint holds; or else a short one for `start`; or else the default.
+
+    Then `changes`.
+    """
+    if source is not None and Path(source).suffix == SUFFIX:
+        header, _ = read_archive(source, "checkpoint")
+        if header["identity"]["steps"] == 1 and "steps" not in changes:  # As release 0.1 wrote every run's.
+            raise InputError(f"{source}: it is at step {header['step']}, but does not say of how many. Give --steps.")
+        return _stored(source, header["identity"], changes).changed(changes)
     if source is not None or start is None:
         return Recipe.load(source or "default").changed(changes)
-    model = load_model(start)
-    architecture = model.recipe["architecture"]
-    if architecture not in ("network", "paper", changes.get("architecture")):
-        # Importing what a file names would let the file run code.
-        raise InputError(f"{start}: it was made with the module {architecture}. To import that, name it with --module.")
-    own = Recipe().changed(model.recipe)
+    own = _stored(start, load_model(start).recipe, changes)
     return own.changed(
         {"steps": _FINE_TUNING_STEPS, "batch": min(own.batch, 16), "rate": own.rate / 2, "seed": own.seed + 1}
     ).changed(changes)
+
+
+def _stored(file: PathLike, table: Mapping[str, Any], changes: Mapping[str, Any]) -> Recipe:
+    architecture = table["architecture"]
+    if architecture not in ("network", "paper", changes.get("architecture")):
+        # Importing what a file names would let the file run code.
+        raise InputError(f"{file}: it was made with the module {architecture}. To import that, name it with --module.")
+    return Recipe().changed({name: table[name] for name in Recipe.__dataclass_fields__ if name in table})

@@ -10,16 +10,12 @@ from torch import Tensor
 from snaphdr.methods.layout import standard_sensor
 from snaphdr.methods.readout import MISSING, Response
 from snaphdr.sensor import PRESETS, Sensor, spread
+from snaphdr.sensor.presets import NONA_BAYER, X_TRANS, ZIGZAG
 from snaphdr.simulation import expose
 from snaphdr.training.networks.base import Batch
 
-X_TRANS = ("GGRGGB", "GGBGGR", "BRGRBG", "GGBGGR", "GGRGGB", "RBGBRG")
-ZIGZAG = np.array([[1, 0, 0, 0], [1, 1, 1, 0], [0, 0, 1, 0], [1, 0, 1, 1]])
-"""Long and short pixels in zigzag bands on RGGB: the two greens of each cell differ, and red and blue alternate."""
-
-_NONA = tuple(row for row in ("RRRGGG", "GGGBBB") for _ in range(3))
-_PRESET_SHARES = {"me-cfa": 0.13, "dual-iso": 0.12, "quad-bayer": 0.12, "bayer": 0.11}
-_FAMILIES = {"blocks": 0.14, "rows": 0.24, "quad": 0.18, "plain": 0.10, "zigzag": 0.08, "scatter": 0.10, "other": 0.16}
+_PRESET_SHARES = {"me-cfa": 0.17, "dual-iso": 0.14, "quad-bayer": 0.15, "bayer": 0.14}
+_FAMILIES = {"blocks": 0.12, "rows": 0.24, "quad": 0.16, "plain": 0.10, "zigzag": 0.09, "scatter": 0.11, "other": 0.18}
 _BANK_SIZE = 1500
 
 
@@ -38,12 +34,16 @@ def _random_layout(rng: np.random.Generator, family: str) -> tuple[Sequence[str]
     if family == "other":
         scattered = rng.integers(0, 3, (12, 12)) / 2
         choices = [(X_TRANS, none), (X_TRANS, rows), (X_TRANS, square), (X_TRANS, scattered), ("RGGB", scattered)]
-        choices += [(_NONA, none), (_NONA, rng.permutation(np.arange(9) // 3).reshape(3, 3) / 2), (_NONA, square)]
+        choices += [
+            (NONA_BAYER, none),
+            (NONA_BAYER, rng.permutation(np.arange(9) // 3).reshape(3, 3) / 2),
+            (NONA_BAYER, square),
+        ]
         return choices[rng.integers(len(choices))]
     if family == "quad":
         return "quad-RGGB", [square, none, np.array([[0.0], [1]])][rng.choice(3, p=[0.8, 0.12, 0.08])]
     if family == "zigzag":
-        return "RGGB", ZIGZAG ^ np.tile(np.diag(rng.integers(2, size=2)), (2, 2))
+        return "RGGB", np.array(ZIGZAG) ^ np.tile(np.diag(rng.integers(2, size=2)), (2, 2))
     tile = {"blocks": np.kron(square, np.ones((2, 2))), "rows": rows, "plain": none}[family]
     return "RGGB", np.roll(tile, rng.integers(4, size=2), (0, 1))
 
@@ -110,10 +110,10 @@ class Camera:
                 chosen = (torch.rand(count, 1, 1, 1, device=device) < share) & ~still
                 return size * torch.randn(count, 1, 1, 1, device=device) * chosen
 
-            noise = noise * error(0.4, 0.3).clamp(-0.8, 0.8).exp()
+            noise = noise * error(0.45, 0.35).clamp(-0.8, 0.8).exp()
             longer = gain.log() / gain.log().amax((2, 3), keepdim=True).clamp(min=1e-3)
-            gain = gain * (1 + error(0.02, 0.2) * longer)
-            offset = (error(0.12, 0.1) + error(0.12, 0.1) * longer) * read.sqrt() * span
+            gain = gain * (1 + error(0.025, 0.25) * longer)
+            offset = (error(0.3, 0.25) + error(0.12, 0.1) * longer) * read.sqrt() * span
 
         levels = {"black": black + offset, "white": black + span + offset, "clip": black + span}
         codes = expose(

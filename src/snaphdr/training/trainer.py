@@ -17,12 +17,12 @@ from snaphdr.files import PathLike, check_output, clear_partial_files
 from snaphdr.methods.layout import standard_sensor
 from snaphdr.methods.model_file import Model, load_model, locate
 from snaphdr.parallel import Progress, limit_threads
-from snaphdr.training.checkpoint import Checkpoint
+from snaphdr.training.checkpoint import SUFFIX, Checkpoint
 from snaphdr.training.devices import Team, join_team
 from snaphdr.training.export import export, to_arrays, to_tensors
 from snaphdr.training.networks import build
 from snaphdr.training.networks.base import Network, Stage
-from snaphdr.training.optimizer import Optimizer
+from snaphdr.training.optimizers import Optimizer
 from snaphdr.training.patches import Patches
 from snaphdr.training.recipe import Recipe
 from snaphdr.training.sensors import Camera
@@ -87,11 +87,9 @@ class _Run:
         sensor = given and standard_sensor(given)
         self.recipe, self.output, self.team = recipe, output, team
         self.training, self.held_out = hold_out(paths, recipe.validation)
-        self.checkpoint_path = output.with_name(f"{output.name}.checkpoint")
-        self.start = start and {"weights": start.digest, **start.record}
-
-        # A run may be made longer or shorter, so the number of steps is no part of what it is.
-        identity = {**recipe.to_dict(), "steps": 1, "scenes": [path.name for path in paths], "start": self.start}
+        self.checkpoint_path = output.with_name(output.name + SUFFIX)
+        origin = start and {"weights": start.digest, **start.record}
+        identity = {**recipe.to_dict(), "scenes": [path.name for path in paths], "start": origin}
         self.state = Checkpoint.resume(self.checkpoint_path, identity)
         torch.manual_seed(recipe.seed)
         self.network: Network = build(recipe, sensor).to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -179,7 +177,7 @@ class _Run:
             "processes": self.team.size,
             "device": self.team.device,
             "cpu_seconds": round(self.state.seconds),
-            "start": self.start,
+            "start": self.state.identity["start"],
         }
         model = export(self.network, self.recipe, record)
         model.save(self.output)

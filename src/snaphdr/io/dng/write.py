@@ -10,7 +10,7 @@ import imagecodecs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from snaphdr.capture import Image, Metadata, Mosaic
+from snaphdr.capture import Image, Metadata, Mosaic, as_scene
 from snaphdr.errors import InputError, OutputError
 from snaphdr.files import PathLike
 from snaphdr.io.bands import encode_each
@@ -22,7 +22,6 @@ from snaphdr.io.formats.tiff import settings_tag
 from snaphdr.io.output import writing
 from snaphdr.parallel import bands
 from snaphdr.sensor import Sensor, Tile, reduce_tile
-from snaphdr.simulation import as_scene
 
 Samples = Literal["uint16", "float16", "float32"]
 Window = tuple[slice, slice]

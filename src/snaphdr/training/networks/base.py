@@ -40,7 +40,11 @@ class Network(nn.Module):
     """Parts of the names of the first and last layers, which Muon leaves to Adam."""
 
     def stages(self) -> list[Stage]:
-        return [Stage("network", self, lambda batch: tone_loss(self(batch.x, batch.maps), batch.truth))]
+        return [Stage("network", self, lambda batch: tone_loss(self.training_cells(batch.x, batch.maps), batch.truth))]
+
+    def training_cells(self, x: Tensor, maps: Tensor) -> Tensor:
+        """`forward` with its result as (N, 12, H / 2, W / 2), which the loss takes."""
+        return F.pixel_unshuffle(self(x, maps), 2)
 
     def images(self, x: Tensor, maps: Tensor) -> list[Tensor]:
         """One (N, 3, H, W) image for each of `interface.outputs`."""
@@ -77,10 +81,14 @@ def working_dtype(module: nn.Module) -> torch.dtype:
     return weight.dtype if torch.onnx.is_in_onnx_export() else fast_dtype(weight.device.type)
 
 
+@torch.compiler.disable
 def reduced(module: nn.Module, *inputs: Tensor) -> Tensor:
-    """Call a stack of convolutions in its working type, which is also that of the result."""
+    """Call a stack of convolutions in its working type, which is also that of the result.
+
+    They gain nothing from `torch.compile`, which in torch 2.13 also loses the gradient of upsampling in bfloat16.
+    """
     dtype = working_dtype(module)
     if torch.onnx.is_in_onnx_export():
         return module(*(tensor.to(dtype) for tensor in inputs))
     with torch.autocast(inputs[0].device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-        return module(*(tensor.to(dtype, memory_format=torch.channels_last) for tensor in inputs))
+        return module(*(tensor.to(dtype, memory_format=torch.channels_last) for tensor in inputs)).contiguous()

@@ -9,11 +9,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from snaphdr.capture import CLIPPED
 from snaphdr.color import mu_law
 from snaphdr.methods.exposures import UNDER_EXPOSED, correct_pixels, interpolate, merge
 from snaphdr.methods.layout import Layout
 from snaphdr.methods.model_file import Interface
-from snaphdr.methods.readout import CLIPPED, Response
+from snaphdr.methods.readout import Response
 from snaphdr.sensor import Sensor
 from snaphdr.training.losses import gradient_loss, signed
 from snaphdr.training.networks.base import Batch, Network, Stage, reduced

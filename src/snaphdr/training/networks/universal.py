@@ -8,13 +8,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from snaphdr.capture import CLIPPED
 from snaphdr.methods.layout import SAME_EXPOSURE
 from snaphdr.methods.model_file import Interface
-from snaphdr.methods.readout import CLIPPED, MISSING
+from snaphdr.methods.readout import MISSING
 from snaphdr.training.networks.base import Network, reduced, working_dtype
 from snaphdr.training.networks.resampling import blur, doubled, halved, neighbours
-
-_LEAST_CONTRAST = 0.05
 
 
 class Encoding(NamedTuple):
@@ -41,7 +40,7 @@ class Encoding(NamedTuple):
     knee: Tensor
 
 
-def encode(x: Tensor, maps: Tensor, dtype: torch.dtype) -> Encoding:
+def encode(x: Tensor, maps: Tensor, dtype: torch.dtype, least_contrast: float) -> Encoding:
     """State each pixel relative to the brightness and contrast around it.
 
     Subtracting a smooth base in a logarithmic domain is the luminance normalisation of Suda et al., without their
@@ -78,9 +77,9 @@ def encode(x: Tensor, maps: Tensor, dtype: torch.dtype) -> Encoding:
     weight = valid / (weight * weight) + (1e-6 + 1e-11 - 1e-6 * absent)
     coarse = local_sum(weight * z) / (local_sum(weight) + 1e-18)
     base = strips(doubled(coarse)).split(1, 1)
-    detail = z - (base[0] * color[0] + base[1] * color[1] + base[2] * color[2])
+    detail = z - _measured(base, color)
     shrunk = 2 * detail * valid / (1 + 4 * variance)
-    spread = (blur(halved(planes((shrunk * shrunk).mean(1, keepdim=True)))) + _LEAST_CONTRAST**2).sqrt()
+    spread = (blur(halved(planes((shrunk * shrunk).mean(1, keepdim=True)))) + least_contrast**2).sqrt()
     contrast = strips(doubled(spread))
 
     value, trust = 0.7 * shrunk / contrast, valid * contrast / (contrast + 4 * sigma)
@@ -89,6 +88,11 @@ def encode(x: Tensor, maps: Tensor, dtype: torch.dtype) -> Encoding:
     features = planes(*(part.to(dtype) for part in parts))
     context = _context(coarse, spread)
     return Encoding(features, context, base, contrast, z, valid, color, knee)
+
+
+def _measured(values: Sequence[Tensor], color: Sequence[Tensor]) -> Tensor:
+    """Of three colours' values, the one that each pixel records."""
+    return values[0] * color[0] + values[1] * color[1] + values[2] * color[2]
 
 
 def _context(base: Tensor, contrast: Tensor) -> Tensor:
@@ -104,13 +108,18 @@ def _context(base: Tensor, contrast: Tensor) -> Tensor:
 
 
 def decode(output: Tensor, encoding: Encoding) -> Tensor:
-    """The network's 16 planes, a change to each colour's base and how far to keep each pixel, as irradiance."""
-    *changes, keep = output.reshape(output.shape[0], 16, -1, encoding.z.shape[3]).split(4, 1)
-    keep = keep.float().sigmoid() * encoding.valid
+    """The network's output as irradiance.
+
+    For each pixel it holds a change to each colour's base, how far to keep what the measurement adds to that guess
+    and, if there is a fifth value, how much of this detail the other two colours share.
+    """
+    parts = output.reshape(output.shape[0], int(output.shape[1]), -1, encoding.z.shape[3]).float().split(4, 1)
+    guesses = [base + 0.75 * encoding.contrast * change for base, change in zip(encoding.base, parts, strict=False)]
+    detail = parts[3].sigmoid() * encoding.valid * (encoding.z - _measured(guesses, encoding.color))
     colors = []
-    for change, base, own in zip(changes, encoding.base, encoding.color, strict=True):
-        z = base + 0.75 * encoding.contrast * change.float()
-        power = (z + own * keep * (encoding.z - z)).clamp(-4, 24).exp()
+    for guess, own in zip(guesses, encoding.color, strict=True):
+        share = 1 + (1 - own) * parts[4] if len(parts) > 4 else own
+        power = (guess + share * detail).clamp(-4, 24).exp()
         colors.append((power - 1 / power) * (encoding.knee / 2))
     return torch.cat(colors, 1).reshape(output.shape[0], 12, output.shape[2], output.shape[3])
 
@@ -128,7 +137,9 @@ class Block(nn.Module):
 class Body(nn.Module):
     """A U-Net that starts at half resolution."""
 
-    def __init__(self, widths: Sequence[int], hidden: Sequence[int], down: Sequence[int], up: Sequence[int]) -> None:
+    def __init__(
+        self, widths: Sequence[int], hidden: Sequence[int], down: Sequence[int], up: Sequence[int], outputs: int
+    ) -> None:
         super().__init__()
         if not (2 <= len(widths) <= 4 and len(widths) == len(hidden) == len(down) == len(up) + 1):
             raise ValueError("widths, hidden and down need 2 to 4 numbers each, and up one fewer")
@@ -141,7 +152,7 @@ class Body(nn.Module):
         self.down, self.up = stacks(down), stacks(up)
         self.shrink = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairwise(widths))
         self.grow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
-        self.head = nn.Conv2d(widths[0], 16, 3, padding=1)
+        self.head = nn.Conv2d(widths[0], outputs, 3, padding=1)
         self.head.weight.data *= 0.1
 
     def forward(self, features: Tensor, context: Tensor) -> Tensor:
@@ -162,6 +173,9 @@ class Universal(Network):
     up: Blocks on the way up, for all levels but the last.
     halo: How far windows overlap, in pixels.
     noise_share: Outside training, the stated variances are multiplied by this. Chosen on validation scenes.
+    shared_detail: Whether a pixel's measured detail reaches the other two colours directly, so that the network need
+        only predict the smoother differences between colours.
+    least_contrast: Detail is divided by no less than this, in units of about one part in the brightness.
     """
 
     outer_layers = ("stem", "context", "head")
@@ -174,21 +188,25 @@ class Universal(Network):
         up: Sequence[int] = (2, 1),
         halo: int = 32,
         noise_share: float = 1.0,
+        shared_detail: bool = False,
+        least_contrast: float = 0.05,
     ) -> None:
         super().__init__()
-        self.body, self.noise_share = Body(widths, hidden, down, up), noise_share
+        self.body = Body(widths, hidden, down, up, 20 if shared_detail else 16)
+        self.noise_share, self.least_contrast = noise_share, least_contrast
         stride = 2 ** len(widths)
         self.interface = Interface(halo, (stride, stride), 200 + 6 * widths[0], fills_missing=True, denoises=True)
 
     def forward(self, x: Tensor, maps: Tensor) -> Tensor:
-        return F.pixel_shuffle(
-            self.cells(F.pixel_unshuffle(x, 2), F.pixel_unshuffle(maps, 2).unflatten(1, (6, 4)))[0], 2
-        )
+        return F.pixel_shuffle(self.training_cells(x, maps), 2)
+
+    def training_cells(self, x: Tensor, maps: Tensor) -> Tensor:
+        return self.cells(F.pixel_unshuffle(x, 2), F.pixel_unshuffle(maps, 2).unflatten(1, (6, 4)))[0]
 
     def cells(self, x: Tensor, maps: Tensor) -> list[Tensor]:
         if not self.training:
             maps = maps * maps.new_tensor([1, 1, 1, 1, self.noise_share, self.noise_share]).view(6, 1, 1, 1)
-        encoding = encode(x, maps, working_dtype(self.body))
+        encoding = encode(x, maps, working_dtype(self.body), self.least_contrast)
         return [decode(reduced(self.body, encoding.features, encoding.context), encoding)]
 
     def convolutions(self) -> list[nn.Module]:
