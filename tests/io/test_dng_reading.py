@@ -165,6 +165,7 @@ def test_marked_pixels_become_defects(make_dng, codes, opcode_list):
         ({"CFAPattern": [1, 1, 1, 1]}, "monochrome"),
         ({"photometric": 34892}, "monochrome"),
         ({"CFALayout": 2}, "staggered"),
+        ({"DNGBackwardVersion": [2, 0, 0, 0]}, "reader of DNG 2.0"),
         ({"ActiveArea": [0, 0, 50, 70]}, "ActiveArea"),
         ({"BlackLevel": 300, "WhiteLevel": 255}, "black level"),
         ({"OpcodeList2": bytes([0, 0, 0, 1, 0, 0, 0, 8]) + bytes(12)}, "requires opcode 8"),

@@ -21,6 +21,7 @@ from snaphdr.sensor import Tile, color_indices, reduce_tile, spread
 
 CFA, LINEAR_RAW = 32803, 34892
 
+_NEWEST_VERSION = [1, 7]
 _VC5 = 9
 _MOST_BLACK_PERIOD = 16
 
@@ -29,6 +30,10 @@ def read_dng(path: Path, pages: list[tifffile.TiffPage]) -> Capture:
     page = _raw_page(path, pages)
     with path.open("rb") as file:
         first, raw = read_directory(file), read_directory(file, page.offset, children=False)
+    if (needed := first.numbers("DNGBackwardVersion")[:2].astype(int).tolist()) > _NEWEST_VERSION:
+        raise InputError(
+            f"{path}: it needs a reader of DNG {'.'.join(map(str, needed))}. Convert it to an older version of DNG."
+        )
     colors, planes = _colors(path, raw)
     opcodes.check(path, raw)
 
