@@ -33,10 +33,10 @@ _ITEM = '<rdf:li rdf:parseType="Resource"><Container:Item Item:Mime="image/jpeg"
 
 
 def encode(image: Image, exposure: float, picture: NDArray[np.uint8], settings: str | None) -> bytes:
-    """`picture` is the sRGB rendition of `image` x `exposure`, in which 1.0 is the picture's white."""
-    gains, low, high = _gain_map(image, exposure, picture)
-    base, gain_map = thread_map(jpeg.encode, [picture, gains])
-    gain_map = jpeg.insert(gain_map, _describe_gains(low, high))
+    """`picture` is the sRGB rendition of `image` x `exposure`, in which 1.0 is the picture's white. It is used up."""
+    base = jpeg.encode(picture)
+    low, high = _replace_by_gains(picture, image, exposure)
+    gain_map = jpeg.insert(jpeg.encode(picture), _describe_gains(low, high))
 
     items = _ITEM.format('"Primary"') + _ITEM.format(f'"GainMap" Item:Length="{len(gain_map)}"')
     xmp = _XMP.format(_CONTAINER, f"<Container:Directory><rdf:Seq>{items}</rdf:Seq></Container:Directory>")
@@ -48,8 +48,8 @@ def encode(image: Image, exposure: float, picture: NDArray[np.uint8], settings: 
     return jpeg.insert(base, segments + _index(length, length - origin, len(gain_map)) + comments) + gain_map
 
 
-def _gain_map(image: Image, exposure: float, picture: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], float, float]:
-    """Each channel's gain as a code, and the stops that 0 and 255 stand for."""
+def _replace_by_gains(picture: NDArray[np.uint8], image: Image, exposure: float) -> tuple[float, float]:
+    """Write each channel's gain over the picture as a code, and return the stops that 0 and 255 stand for."""
     light = np.linspace(0, 1, 1 << 16)
     divisors = (np.interp(np.arange(256) / 255, srgb_encode(light), light) + _OFFSET).astype(np.float32)
 
@@ -61,13 +61,12 @@ def _gain_map(image: Image, exposure: float, picture: NDArray[np.uint8]) -> tupl
 
     ranges = np.log2(thread_map(lambda rows: ((band := ratios(rows)).min(), band.max()), bands(image.shape)))
     low, high = round(min(float(ranges.min()), 0), 4), round(max(float(ranges.max()), 0.1), 4)
-    gains = np.empty(image.shape, np.uint8)
 
     def quantise(rows: slice) -> None:
-        gains[rows] = (np.log2(ratios(rows)) - low) * (255 / (high - low)) + 0.5
+        picture[rows] = (np.log2(ratios(rows)) - low) * (255 / (high - low)) + 0.5
 
     thread_map(quantise, bands(image.shape))
-    return gains, low, high
+    return low, high
 
 
 def _describe_gains(low: float, high: float) -> bytes:
