@@ -114,6 +114,13 @@ def test_a_quad_frame_that_declares_bayer_is_refused_until_its_colours_are_given
     assert calibrate(capture, colors="quad-RGGB").sources["colors"] == "given"
 
 
+def test_bayer_colours_given_for_a_quad_frame_are_obeyed_with_a_note(scene, shoot):
+    quad = calibrate(shoot(scene, Sensor(**{**PRESETS["quad-bayer"], "gains": 1})), colors="BGGR")
+    assert quad.sensor.colors == ("BG", "GR")
+    assert "quad-Bayer" in quad.notes[0]
+    assert not any("quad" in note for note in calibrate(shoot(scene, "dual-iso"), colors="RGGB").notes)
+
+
 def test_colours_are_never_guessed(scene, shoot):
     with pytest.raises(CalibrationError, match=r"frame.png.*--colors"):
         calibrate(Capture(shoot(scene, "bayer").mosaic, "frame.png", white=65535))

@@ -19,7 +19,12 @@ from snaphdr.calibration.ceilings import surveys
 from snaphdr.calibration.clipping import measure_clip
 from snaphdr.calibration.layout import UndecidedError, find_layout
 from snaphdr.calibration.noise import measure_noise
-from snaphdr.calibration.plausibility import check_colors, check_no_pedestal, check_not_blank, check_other_periods
+from snaphdr.calibration.plausibility import (
+    check_no_pedestal,
+    check_not_blank,
+    check_other_periods,
+    is_quad_taken_for_bayer,
+)
 from snaphdr.calibration.ratios import chain_stops
 from snaphdr.calibration.report import Calibration, Source
 from snaphdr.calibration.sampling import PERIOD, Floats, Indices, Sample, take_sample
@@ -32,6 +37,7 @@ from snaphdr.sensor import reduce_tile
 _LARGEST_OFFSET = 0.003
 # In stops: what interpolating between coarse codes may add to a ratio by rank, however many pixels there are.
 _RANK_BIAS = 0.04
+_QUAD = "looks like a quad-Bayer frame"
 
 
 def measure(capture: Capture, stated: Calibration, patches: int) -> Calibration:
@@ -61,7 +67,7 @@ def measure(capture: Capture, stated: Calibration, patches: int) -> Calibration:
 def _measure(capture: Capture, stated: Calibration, survey: Survey) -> Calibration:
     sensor, sources, notes = stated.sensor, dict(stated.sources), list(stated.notes)
     sample, masked = survey.sample, masked_levels(capture, survey.sample)
-    layout, black = _layout_and_black(survey, stated, masked)
+    layout, black = _layout_and_black(survey, stated, masked, notes)
     gains = _gains(survey, black, layout) if layout.any() else np.ones(1)
     sources["gains"] = "measured"
     if not layout.any():
@@ -84,15 +90,19 @@ def _measure(capture: Capture, stated: Calibration, survey: Survey) -> Calibrati
     return with_measured_clip(Calibration(sensor, sources, tuple(notes)), sample, layout)
 
 
-def _layout_and_black(survey: Survey, stated: Calibration, masked: Masked | None) -> tuple[Indices, Floats]:
+def _layout_and_black(
+    survey: Survey, stated: Calibration, masked: Masked | None, notes: list[str]
+) -> tuple[Indices, Floats]:
     """Each needs the other: a rough black level gives the layout, and that gives one level for each exposure."""
     black, origin = stated.sensor.black, stated.sources["black"]
     windows, offset = survey.windows(masked.mean if masked and origin != "given" else black), None
     doubted = origin == "assumed" or (origin == "file" and survey.taps > 0)  # Ranks are too rough to overrule a tag.
     if not masked and doubted and (offset := common_offset(windows)):
         windows = survey.windows(black + offset)
-    if stated.sources["colors"] != "given":
-        check_colors(windows, stated.sensor)
+    if is_quad_taken_for_bayer(windows, stated.sensor):
+        if stated.sources["colors"] != "given":
+            raise UndecidedError(f"it {_QUAD}, though its file states 2x2 colours. Give --colors, such as quad-RGGB")
+        notes.append(f"This {_QUAD}. If the colours come out wrong, give --colors quad-RGGB or another order.")
     layout = find_layout(windows)
     if origin == "given":
         return layout, black

@@ -40,15 +40,15 @@ def check_no_pedestal(sample: Sample, windows: Windows, layout: Indices) -> None
         raise UndecidedError("its ratios depend on a black level that it does not show (--black gives one)")
 
 
-def check_colors(windows: Windows, sensor: Sensor) -> None:
-    """Refuse a quad-Bayer frame whose file declares a 2x2 pattern, since its colours would pass for exposures.
+def is_quad_taken_for_bayer(windows: Windows, sensor: Sensor) -> bool:
+    """Whether `sensor` has a 2x2 pattern but the frame is quad-Bayer, so that its colours would pass for exposures.
 
     In such a frame the pixels of a 2x2 block keep their ratios from window to window, and those two apart do not.
     """
     views = windows.views
     use = views.usable.all(0) & (views.level > 2 * windows.lit).all(0)
     if sensor.channels.shape != (2, 2) or use.sum() < 100:
-        return
+        return False
     logs = np.log(views.level[:, use]).reshape(PERIOD, PERIOD, -1)
     variance = (views.variance[:, use] / views.level[:, use] ** 2).reshape(logs.shape) + 0.01**2
 
@@ -60,10 +60,8 @@ def check_colors(windows: Windows, sensor: Sensor) -> None:
     for axis in (0, 1):
         adjacent = unsteadiness(1, axis).reshape(2, 2).mean(0).min()
         if unsteadiness(2, axis).mean() < max(4 * adjacent, 2):
-            return
-    raise UndecidedError(
-        "it looks like a quad-Bayer frame, though its file states 2x2 colours. Give --colors, such as quad-RGGB"
-    )
+            return False
+    return True
 
 
 def check_other_periods(mosaic: Mosaic, sample: Sample, sensor: Sensor) -> None:
