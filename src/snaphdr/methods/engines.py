@@ -70,6 +70,8 @@ def float32_engine(model: Model, device: str) -> Engine:
     no_gpu = "no CUDA device can be used. It needs an NVIDIA GPU, and onnxruntime-gpu in place of onnxruntime."
     if provider not in runtime.get_available_providers():
         raise InputError(f"device cuda: {no_gpu}")
+    if device == "cuda":
+        runtime.preload_dlls()  # Or else it does not find the CUDA libraries that pip installed.
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
