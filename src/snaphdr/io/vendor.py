@@ -90,9 +90,10 @@ def _first_directory(data: bytes) -> Directory:
     return after(rb"(?s)(\A|Exif\0\0|\0TTW.{4})")
 
 
-def _metadata(raw: Any, first: Directory) -> Metadata:
+def _complete_exif(first: Directory, raw: Any) -> None:
+    """Add what LibRaw has found in the maker's own records."""
     exif = first[code_of("ExifIFD")] = first.child("ExifIFD")
-    shot, sizes = raw.other, raw.sizes
+    shot = raw.other
     for name, kind, value in (
         ("ISO", SHORT, positive(shot.iso_speed) and min(round(shot.iso_speed), 65535)),
         ("ExposureTime", RATIONAL, positive(shot.shutter_speed)),
@@ -103,6 +104,12 @@ def _metadata(raw: Any, first: Directory) -> Metadata:
     ):
         if value and not exif.has(name) and not first.has(name):
             exif.put(name, kind, value)
+
+
+def _metadata(raw: Any, first: Directory) -> Metadata:
+    if hasattr(raw, "other"):  # Not in rawpy 0.25, the last for Intel Macs.
+        _complete_exif(first, raw)
+    sizes = raw.sizes
     balance = np.array(raw.camera_whitebalance[:3], float)
     top, left = sizes.crop_top_margin - sizes.top_margin, sizes.crop_left_margin - sizes.left_margin
     return replace(
