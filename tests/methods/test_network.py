@@ -50,7 +50,7 @@ def test_any_size_and_phase(height, width, name, down, across):
 
 
 def test_phases_are_equally_good(make_scene):
-    scene = make_scene(200, 200)
+    scene = make_scene(400, 400)
     sensors = [Sensor.load("me-cfa").shifted(*phase) for phase in ((0, 0), (0, 1), (1, 2), (2, 2))]
     assert np.ptp([score(reconstruct(simulate(scene, sensor), sensor), scene) for sensor in sensors]) < 0.3
 
@@ -94,6 +94,14 @@ def test_grain_is_that_of_the_best_exposure_on_every_row(light, gain, read):
     assert [grainy[row::4].std() for row in range(4)] == pytest.approx([natural] * 4, rel=0.3)
     assert smooth.std() < 0.4 * natural < half.std() < grainy.std()
     assert grainy.mean() == pytest.approx(light, rel=0.01)
+
+
+def test_grain_does_not_draw_a_slightly_wrong_gain():
+    mosaic = simulate(
+        np.full((128, 256, 3), 0.03), Sensor(**DUAL_ISO.to_dict() | {"gains": [[1], [1], [16.5], [16.5]]})
+    )
+    grain = reconstruct(mosaic, DUAL_ISO, denoise=0) - reconstruct(mosaic, DUAL_ISO)
+    assert np.ptp(grain.reshape(-1, 4, 256, 3).mean((0, 2, 3))) < 0.002 * 0.03
 
 
 @pytest.mark.skipif(not engines.has_bfloat16(), reason="this processor has no bfloat16")

@@ -29,6 +29,9 @@ def restore_grain(planes: Floats, x: Floats, maps: Floats, amount: float) -> Non
         residual = (values / gain - own) / np.sqrt(slope * np.maximum(own, 0) + floor)
         usable = (values < CLIPPED) & (values > MISSING / 2)
         residual = np.clip(residual, -_MOST_SIGMAS, _MOST_SIGMAS) * usable
+        # What a whole place in the pattern has in common is a slightly wrong gain, and would come back as stripes.
+        count = usable.sum((1, 3), np.float32, keepdims=True)
+        residual -= usable * (residual.sum((1, 3), keepdims=True) / (count + 1))
         if not usable.all():
             _borrow(residual.reshape(4, -1, width), usable.reshape(4, -1, width))
 
