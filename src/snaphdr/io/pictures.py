@@ -39,12 +39,12 @@ def write_picture(path: PathLike, srgb: ArrayLike, *, settings: str | None = Non
     """Write (H, W, 3) or (H, W) uint8 as PNG or JPEG, replacing any file at `path`."""
     picture = _as_picture(srgb, path)
     if suffix_of(path, PICTURE_SUFFIXES) == ".png":
-        data = png.encode(picture, settings, srgb=True)
+        pieces: list[bytes | memoryview] = [png.encode(picture, settings, srgb=True)]
     else:
         _check_jpeg_size(path, picture.shape)
-        data = jpeg.insert(jpeg.encode(picture), jpeg.comments(settings))
+        pieces = jpeg.insert(jpeg.encode(picture), jpeg.comments(settings))
     with writing(path) as file:
-        file.write(data)
+        file.writelines(pieces)
 
 
 def write_ultra_hdr(
@@ -62,7 +62,7 @@ def write_ultra_hdr(
     _check_jpeg_size(path, image.shape)
     curve = curve or ToneCurve.fit(image)
     with writing(path) as file:
-        file.write(ultra_hdr.encode(image, curve.gain, tone_map(image, curve), settings))
+        file.writelines(ultra_hdr.encode(image, curve.gain, tone_map(image, curve), settings))
 
 
 def read_mask(path: PathLike) -> Mask:

@@ -67,9 +67,10 @@ def insertion_point(stream: bytes) -> int:
     return 4 + int.from_bytes(stream[4:6])
 
 
-def insert(stream: bytes, segments: bytes) -> bytes:
+def insert(stream: bytes, segments: bytes) -> list[bytes | memoryview]:
+    """The stream with more segments, in pieces so that it is not copied."""
     end = insertion_point(stream)
-    return b"".join([stream[:end], segments, memoryview(stream)[end:]])
+    return [stream[:end], segments, memoryview(stream)[end:]]
 
 
 def encode(picture: NDArray[np.uint8]) -> bytes:

@@ -32,20 +32,21 @@ _CONTAINER = (
 _ITEM = '<rdf:li rdf:parseType="Resource"><Container:Item Item:Mime="image/jpeg" Item:Semantic={}/></rdf:li>'
 
 
-def encode(image: Image, exposure: float, picture: NDArray[np.uint8], settings: str | None) -> bytes:
+def encode(image: Image, exposure: float, picture: NDArray[np.uint8], settings: str | None) -> list[bytes | memoryview]:
     """`picture` is the sRGB rendition of `image` x `exposure`, in which 1.0 is the picture's white. It is used up."""
     base = jpeg.encode(picture)
     low, high = _replace_by_gains(picture, image, exposure)
     gain_map = jpeg.insert(jpeg.encode(picture), _describe_gains(low, high))
+    gain_length = sum(map(len, gain_map))
 
-    items = _ITEM.format('"Primary"') + _ITEM.format(f'"GainMap" Item:Length="{len(gain_map)}"')
+    items = _ITEM.format('"Primary"') + _ITEM.format(f'"GainMap" Item:Length="{gain_length}"')
     xmp = _XMP.format(_CONTAINER, f"<Container:Directory><rdf:Seq>{items}</rdf:Seq></Container:Directory>")
     segments = jpeg.segment(_APP1, xmp.encode()) + jpeg.segment(_APP2, b"ICC_PROFILE\0\1\1" + icc.profile())
     segments += jpeg.segment(_APP2, _ISO)
     comments = jpeg.comments(settings)
     length = len(base) + len(segments) + len(_index(0, 0, 0)) + len(comments)
     origin = jpeg.insertion_point(base) + len(segments) + 8
-    return jpeg.insert(base, segments + _index(length, length - origin, len(gain_map)) + comments) + gain_map
+    return jpeg.insert(base, segments + _index(length, length - origin, gain_length) + comments) + gain_map
 
 
 def _replace_by_gains(picture: NDArray[np.uint8], image: Image, exposure: float) -> tuple[float, float]:
