@@ -46,8 +46,7 @@ def _borrow(residual: Floats, usable: Mask) -> None:
     """Clipped pixels have no residual of their own, and would show as smooth stripes. Give them a neighbour's."""
     sources = residual.copy(), usable.copy()
     for shift in ((0, 1, 2), (0, 0, 3), (0, 1, 5), (1, 0, 2), (2, 0, 4), (3, 0, 6)):
-        other, offered = (np.roll(array, shift, (0, 1, 2)) for array in sources)
-        residual += other * ~usable
-        usable |= offered
+        residual += np.roll(sources[0], shift, (0, 1, 2)) * ~usable
+        usable |= np.roll(sources[1], shift, (0, 1, 2))
         if usable.all():
             return

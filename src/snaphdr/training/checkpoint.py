@@ -10,7 +10,7 @@ from snaphdr.methods.model_file import Arrays, group, read_archive, write_archiv
 SUFFIX = ".checkpoint"
 
 _ARRAYS = ("weights", "optimizer", "best")
-_VALUES = ("identity", "stage", "step", "seconds", "best_scores")
+_VALUES = ("stage", "step", "seconds", "best_scores")
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         arrays = {f"{part}/{name}": array for part in _ARRAYS for name, array in getattr(self, part).items()}
-        write_archive(path, "checkpoint", {name: getattr(self, name) for name in _VALUES}, arrays)
+        write_archive(path, "checkpoint", {name: getattr(self, name) for name in ("identity", *_VALUES)}, arrays)
 
     @classmethod
     def resume(cls, path: Path, identity: dict[str, Any]) -> "Checkpoint":
@@ -56,4 +56,4 @@ class Checkpoint:
                 "To finish it with its own, give this file as --recipe and no --from. To start anew, delete it."
             )
         parts: dict[str, Any] = {part: group(arrays, part) for part in _ARRAYS}
-        return cls(**{name: header[name] for name in _VALUES} | {"identity": identity}, **parts)
+        return cls(identity, **{name: header[name] for name in _VALUES}, **parts)
