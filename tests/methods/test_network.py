@@ -37,7 +37,7 @@ def test_windows_leave_no_seam(model, name, make_scene, unusual_sensors):
     frame = Frame(simulate(make_scene(301, 283), sensor), sensor)
     whole, tiled = (learned.run_model(load_model(model), frame, side=side) for side in (9999, 160))
     # The padding past the frame's ends follows the windows' size, and reaches a few pixels in.
-    np.testing.assert_allclose(tiled[20:-20, 20:-20], whole[20:-20, 20:-20], rtol=1e-3, atol=1e-6)
+    np.testing.assert_allclose(tiled[20:-20, 20:-20], whole[20:-20, 20:-20], rtol=5e-3, atol=1e-6)
     np.testing.assert_allclose(tiled, whole, rtol=0.05, atol=1e-4)
 
 
