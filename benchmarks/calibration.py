@@ -38,7 +38,7 @@ def random_sensor(rng, layout):
         "columns": ("RGGB", rows.T),
         "blocks": ("RGGB", blocks),
         "quads": ("quad-RGGB", square),
-        "zigzag": ("RGGB", np.array(ZIGZAG)),
+        "zigzag": ("RGGB", ZIGZAG),
         "scatter": ("RGGB", scatter),
         "x-trans": (X_TRANS, [rows, blocks][rng.integers(2)]),
         "none": (["RGGB", "quad-RGGB", X_TRANS][rng.integers(3)], np.zeros((1, 1))),

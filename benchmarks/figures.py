@@ -13,6 +13,7 @@ from quality import chart
 import snaphdr
 from snaphdr.color import ToneCurve, tone_map
 from snaphdr.evaluation import load_scene
+from snaphdr.pipeline.demo import as_recorded
 
 CROPS = [("leadenhall_market", "me-cfa", 120, 420), ("shanghai_bund", "dual-iso", 130, 330)]
 METHODS = {"Correction + Menon": ("demosaic", "menon"), "fast": ("network", "fast"), "default": ("network", "default")}
@@ -38,9 +39,8 @@ def crops(scene, sensor, top, left):
 
 def before_and_after(scene):
     mosaic = snaphdr.simulate(scene, "dual-iso")
-    raw = np.dstack([(mosaic.astype("f4") - 2048) / 16383] * 3)
     pictures = {
-        "One simulated Dual ISO frame": tone_map(raw, ToneCurve(gain=4)),
+        "One simulated Dual ISO frame": as_recorded(mosaic, snaphdr.Sensor.load("dual-iso")),
         "snaphdr's result, tone-mapped": tone_map(snaphdr.reconstruct(mosaic, "dual-iso")),
     }
     return np.hstack([labelled(picture[60:230, 380:640], name, 2) for name, picture in pictures.items()])

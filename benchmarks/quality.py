@@ -16,7 +16,7 @@ from snaphdr.sensor.presets import NONA_BAYER, PRESETS, X_TRANS, ZIGZAG
 
 NOISE = {"black": 256, "white": 4351, "shot_variance": 1e-4, "read_variance": 2e-7}
 LAYOUTS = {
-    "Zigzag, ratio 16": Sensor("RGGB", 16 ** np.array(ZIGZAG), **NOISE),
+    "Zigzag, ratio 16": Sensor("RGGB", 16**ZIGZAG, **NOISE),
     "X-Trans, rows 1, 1, 8, 8": Sensor(X_TRANS, [[1], [1], [8], [8]], **NOISE),
     "3x3 cells of 1, 4, 16": Sensor(NONA_BAYER, [[1, 4, 16], [4, 16, 1], [16, 1, 4]], **NOISE),
     "Random 1, 4, 16, period 16": Sensor("RGGB", 4 ** np.random.default_rng(7).integers(3, size=(16, 16)), **NOISE),

@@ -42,12 +42,12 @@ def run_demo(folder: PathLike, sensor: Sensor | PathLike = "dual-iso") -> float:
     write_image(folder / "scene.exr", scene, settings=_STAMP)
     write_image(folder / "result.exr", result, settings=_STAMP)
     curve = ToneCurve.fit(scene)
-    panels = _as_recorded(mosaic, sensor), tone_map(result, curve)
+    panels = as_recorded(mosaic, sensor), tone_map(result, curve)
     write_picture(folder / "comparison.png", _side_by_side(*map(_over_details, panels)), settings=_STAMP)
     return g_cpsnr(np.clip(result, 0, 1), scene)
 
 
-def _as_recorded(mosaic: Mosaic, sensor: Sensor) -> NDArray[np.uint8]:
+def as_recorded(mosaic: Mosaic, sensor: Sensor) -> NDArray[np.uint8]:
     """The codes as a grey picture, from black to white."""
     black, white = (spread(level, mosaic.shape) for level in (sensor.black, sensor.white))
     codes: Image = np.dstack([(mosaic - black) / (white - black)] * 3)

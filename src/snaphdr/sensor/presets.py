@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 X_TRANS = ("GGRGGB", "GGBGGR", "BRGRBG", "GGBGGR", "GGRGGB", "RBGBRG")
 NONA_BAYER = ("RRRGGG",) * 3 + ("GGGBBB",) * 3
-ZIGZAG = ((1, 0, 0, 0), (1, 1, 1, 0), (0, 0, 1, 0), (1, 0, 1, 1))
+ZIGZAG = np.array([[1, 0, 0, 0], [1, 1, 1, 0], [0, 0, 1, 0], [1, 0, 1, 1]])
 """Long (1) and short pixels in zigzag bands on RGGB: the two greens of each cell differ, and red and blue alternate."""
 
 PRESETS: dict[str, dict[str, Any]] = {

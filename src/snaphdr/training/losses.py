@@ -30,6 +30,7 @@ def gradient_loss(error: Tensor, weight: float) -> Tensor:
 def tone_loss(estimate: Tensor, truth: Tensor) -> Tensor:
     """Tone-mapped and linear errors. Each patch gives the fourth root of its mean square, so smooth ones count too.
 
+    `estimate` is (N, 12, H / 2, W / 2), as `Network.training_cells` gives it.
     Light above clipping is only nudged down, since nothing in the mosaic says how bright it is.
     """
     truth = F.pixel_unshuffle(truth, 2).clamp(max=1)

@@ -43,7 +43,7 @@ def _random_layout(rng: np.random.Generator, family: str) -> tuple[Sequence[str]
     if family == "quad":
         return "quad-RGGB", [square, none, np.array([[0.0], [1]])][rng.choice(3, p=[0.8, 0.12, 0.08])]
     if family == "zigzag":
-        return "RGGB", np.array(ZIGZAG) ^ np.tile(np.diag(rng.integers(2, size=2)), (2, 2))
+        return "RGGB", ZIGZAG ^ np.tile(np.diag(rng.integers(2, size=2)), (2, 2))
     tile = {"blocks": np.kron(square, np.ones((2, 2))), "rows": rows, "plain": none}[family]
     return "RGGB", np.roll(tile, rng.integers(4, size=2), (0, 1))
 
