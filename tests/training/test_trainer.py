@@ -86,6 +86,31 @@ def test_a_bundled_model_was_made_by_its_committed_recipe(name, recipe):
     assert model.record["steps"] == model.recipe["steps"]
 
 
+@pytest.mark.parametrize(
+    "larger",
+    [
+        {"widths": [24, 20], "hidden": [32, 48]},
+        {"down": [2, 3], "up": [2]},
+        {"widths": [16, 16, 32], "hidden": [16, 16, 16], "down": [1, 1, 1], "up": [1, 1]},
+        {"strong_colors": True},
+    ],
+)
+def test_a_larger_network_starts_with_the_smaller_ones_result_and_all_of_it_learns(larger, tiny, monkeypatch):
+    monkeypatch.setattr("snaphdr.training.networks.base.fast_dtype", lambda device: torch.float32)
+    torch.manual_seed(0)
+    tiny = tiny.changed({"options": {"shared_detail": True}})
+    small, large = build(tiny, None), build(tiny.changed({"options": larger}), None)
+    large.start_from(small.state_dict())
+    batch = Camera(None, 32, True, 0, "cpu")(torch.rand(8, 3, 32, 32) ** 4, torch.tensor(False), True)
+    torch.testing.assert_close(large(batch.x, batch.maps), small(batch.x, batch.maps), rtol=1e-4, atol=1e-6)
+    optimizer = torch.optim.Adam(large.parameters())
+    for _ in range(3):
+        optimizer.zero_grad()
+        large.stages()[0].loss(batch).backward()
+        optimizer.step()
+    assert all((weight.grad != 0).float().mean() > 0.6 for weight in large.parameters())
+
+
 def test_a_specialist_takes_its_layout_in_any_phase_and_no_other(scenes, tmp_path, cli):
     output = tmp_path / "mine.safetensors"
     run = cli("train", scenes, "-o", output, "--from", "fast", "--sensor", "dual-iso", "--steps", 2, "--json")
@@ -146,7 +171,7 @@ def test_two_processes_train_one_model_under_torchrun(scenes, tmp_path):
         (["--set", "rate"], "NAME=VALUE"),
         (["--steps", "0"], "steps is 0"),
         (["--recipe", "best"], "bundled recipes"),
-        (["--recipe", "default", "--from", "fast"], "do not fit"),
+        (["--recipe", "fast", "--from", "default"], "do not fit"),
         (["--recipe", "paper", "--set", "loss_domain=log"], "loss_domain must be"),
     ],
 )

@@ -97,7 +97,7 @@ class _Run:
         fresh = [(stage.module, copy.deepcopy(stage.module.state_dict())) for stage in self.network.stages()]
         if weights := self.state.weights or (start and start.weights):
             try:
-                self.network.load_state_dict(to_tensors(weights))
+                self.network.start_from(to_tensors(weights))
             except RuntimeError:
                 name = start.name if start else self.checkpoint_path
                 raise InputError(

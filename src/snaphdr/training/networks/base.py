@@ -62,6 +62,10 @@ class Network(nn.Module):
         """The parts that may run in bfloat16. They are called through `reduced`."""
         return []
 
+    def start_from(self, weights: dict[str, Tensor]) -> None:
+        """Take another run's weights, or raise RuntimeError if they do not fit."""
+        self.load_state_dict(weights)
+
 
 class Plain(Network):
     """A user's module, called as `module(x, color, gain, shot, read)`."""

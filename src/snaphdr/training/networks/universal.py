@@ -2,126 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from operator import gt
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from snaphdr.capture import CLIPPED
-from snaphdr.methods.layout import SAME_EXPOSURE
 from snaphdr.methods.model_file import Interface
-from snaphdr.methods.readout import MISSING
 from snaphdr.training.networks.base import Network, reduced, working_dtype
-from snaphdr.training.networks.resampling import blur, doubled, halved, neighbours
-
-
-class Encoding(NamedTuple):
-    """Planes are at half resolution, four to a pixel value; see `Network.cells`.
-
-    Attributes:
-        features: 32 planes for the network.
-        context: 22 planes for it at a quarter of the resolution.
-        base: Each colour's local mean of `z`, one plane each.
-        contrast: The local size of the detail around `base`, one plane.
-        z: The pixels' irradiance on a scale that is linear in the noise and logarithmic above it.
-        valid: 1 where a pixel is neither missing nor clipped in vain.
-        color: The strips of red, green and blue.
-        knee: The irradiance at which `z` turns logarithmic.
-    """
-
-    features: Tensor
-    context: Tensor
-    base: Sequence[Tensor]
-    contrast: Tensor
-    z: Tensor
-    valid: Tensor
-    color: Sequence[Tensor]
-    knee: Tensor
-
-
-def encode(x: Tensor, maps: Tensor, dtype: torch.dtype, least_contrast: float) -> Encoding:
-    """State each pixel relative to the brightness and contrast around it.
-
-    Subtracting a smooth base in a logarithmic domain is the luminance normalisation of Suda et al., without their
-    first network. Dividing by the local contrast too makes errors shrink with the detail, so flat areas stay flat.
-    """
-    height, width = x.shape[2:]
-    *color, gain, shot, read = maps.flatten(3).unsqueeze(3).unbind(1)
-
-    def strips(planes: Tensor) -> Tensor:
-        """The view in which the maps broadcast."""
-        return planes.reshape(planes.shape[0], planes.shape[1], -1, gain.shape[3])
-
-    def planes(*parts: Tensor) -> Tensor:
-        joined = torch.cat(parts, 1)
-        return joined.reshape(joined.shape[0], joined.shape[1], height, width)
-
-    def local_sum(values: Tensor) -> Tensor:
-        return blur(halved(planes(*((values * own).sum(1, keepdim=True) for own in color))))
-
-    floor = read.sqrt() / gain
-    knee = 8 * floor.amin((1, 3), keepdim=True)
-    floor, slope, x = floor / knee, shot / (gain * knee), strips(x)
-    absent = (x < MISSING / 2).float()
-    light = ((x - MISSING * absent) * (1 / (gain * knee))).clamp(min=-200)
-    level = (light - 2 * floor).relu()
-    variance = (slope * level + floor * floor) / (level * level + 1)  # Of z.
-    sigma = variance.sqrt()
-    z = (light + (light * light + 1).sqrt()).log()  # asinh, in operations that the engines have fast.
-    clipped = (x >= CLIPPED).float()
-    # A clipped pixel of the lowest gain is still the best there is.
-    valid = 1 - absent - clipped * (gain >= SAME_EXPOSURE).float()
-
-    weight = 1 + sigma / 0.03
-    weight = valid / (weight * weight) + (1e-6 + 1e-11 - 1e-6 * absent)
-    coarse = local_sum(weight * z) / (local_sum(weight) + 1e-18)
-    base = strips(doubled(coarse)).split(1, 1)
-    detail = z - _measured(base, color)
-    shrunk = 2 * detail * valid / (1 + 4 * variance)
-    spread = (blur(halved(planes((shrunk * shrunk).mean(1, keepdim=True)))) + least_contrast**2).sqrt()
-    contrast = strips(doubled(spread))
-
-    value, trust = 0.7 * shrunk / contrast, valid * contrast / (contrast + 4 * sigma)
-    hue, bound = (color[0] - color[2]).to(dtype).expand_as(x), clipped * detail.clamp(min=-1)
-    parts = *(value * own for own in color), value * trust, trust, hue, clipped, bound
-    features = planes(*(part.to(dtype) for part in parts))
-    context = _context(coarse, spread)
-    return Encoding(features, context, base, contrast, z, valid, color, knee)
-
-
-def _measured(values: Sequence[Tensor], color: Sequence[Tensor]) -> Tensor:
-    """Of three colours' values, the one that each pixel records."""
-    return values[0] * color[0] + values[1] * color[1] + values[2] * color[2]
-
-
-def _context(base: Tensor, contrast: Tensor) -> Tensor:
-    """What the encoding took away: the level, slope and curvature of the base, and the contrast and its slope."""
-    near = blur(base)
-    parts = [base / 5 - 1, 2 * (base - near) / contrast, contrast.log() / 2 + 0.5, contrast]
-    for axis in (2, 3):
-        before, after = neighbours(torch.cat([base, contrast], 1), axis)
-        parts.append((after - before) / contrast)
-    # In deep shadow the base is noisy itself. These let the network take that out, and see how near black it is.
-    wide = blur(near, 2)
-    return torch.cat([*parts, (6 * (base - wide) / contrast).clamp(-2, 2), 3 * (1 - wide).relu()], 1)
-
-
-def decode(output: Tensor, encoding: Encoding) -> Tensor:
-    """The network's output as irradiance.
-
-    For each pixel it holds a change to each colour's base, how far to keep what the measurement adds to that guess
-    and, if there is a fifth value, how much of this detail the other two colours share.
-    """
-    parts = output.reshape(output.shape[0], int(output.shape[1]), -1, encoding.z.shape[3]).float().split(4, 1)
-    guesses = [base + 0.75 * encoding.contrast * change for base, change in zip(encoding.base, parts, strict=False)]
-    detail = parts[3].sigmoid() * encoding.valid * (encoding.z - _measured(guesses, encoding.color))
-    colors = []
-    for guess, own in zip(guesses, encoding.color, strict=True):
-        share = 1 + (1 - own) * parts[4] if len(parts) > 4 else own
-        power = (guess + share * detail).clamp(-4, 24).exp()
-        colors.append((power - 1 / power) * (encoding.knee / 2))
-    return torch.cat(colors, 1).reshape(output.shape[0], 12, output.shape[2], output.shape[3])
+from snaphdr.training.networks.encoding import decode, encode
 
 
 class Block(nn.Module):
@@ -138,7 +26,13 @@ class Body(nn.Module):
     """A U-Net that starts at half resolution."""
 
     def __init__(
-        self, widths: Sequence[int], hidden: Sequence[int], down: Sequence[int], up: Sequence[int], outputs: int
+        self,
+        widths: Sequence[int],
+        hidden: Sequence[int],
+        down: Sequence[int],
+        up: Sequence[int],
+        inputs: int,
+        outputs: int,
     ) -> None:
         super().__init__()
         if not (2 <= len(widths) <= 4 and len(widths) == len(hidden) == len(down) == len(up) + 1):
@@ -148,7 +42,7 @@ class Body(nn.Module):
             levels = zip(widths, hidden, counts, strict=False)
             return nn.ModuleList(nn.Sequential(*(Block(w, h) for _ in range(count))) for w, h, count in levels)
 
-        self.stem, self.context = nn.Conv2d(32, widths[0], 1), nn.Conv2d(22, widths[1], 1)
+        self.stem, self.context = nn.Conv2d(inputs, widths[0], 1), nn.Conv2d(22, widths[1], 1)
         self.down, self.up = stacks(down), stacks(up)
         self.shrink = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairwise(widths))
         self.grow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
@@ -176,6 +70,8 @@ class Universal(Network):
     shared_detail: Whether a pixel's measured detail reaches the other two colours directly, so that the network need
         only predict the smoother differences between colours.
     least_contrast: Detail is divided by no less than this, in units of about one part in the brightness.
+    strong_colors: Whether the network is told how weak each pixel's colour is beside the strongest one and, with
+        `shared_detail`, sets each colour's share.
     """
 
     outer_layers = ("stem", "context", "head")
@@ -190,10 +86,12 @@ class Universal(Network):
         noise_share: float = 1.0,
         shared_detail: bool = False,
         least_contrast: float = 0.05,
+        strong_colors: bool = False,
     ) -> None:
         super().__init__()
-        self.body = Body(widths, hidden, down, up, 20 if shared_detail else 16)
-        self.noise_share, self.least_contrast = noise_share, least_contrast
+        outputs = (32 if strong_colors else 20) if shared_detail else 16
+        self.body = Body(widths, hidden, down, up, 40 if strong_colors else 32, outputs)
+        self.noise_share, self.least_contrast, self.strong_colors = noise_share, least_contrast, strong_colors
         stride = 2 ** len(widths)
         self.interface = Interface(halo, (stride, stride), 200 + 6 * widths[0], fills_missing=True, denoises=True)
 
@@ -206,8 +104,21 @@ class Universal(Network):
     def cells(self, x: Tensor, maps: Tensor) -> list[Tensor]:
         if not self.training:
             maps = maps * maps.new_tensor([1, 1, 1, 1, self.noise_share, self.noise_share]).view(6, 1, 1, 1)
-        encoding = encode(x, maps, working_dtype(self.body), self.least_contrast)
+        encoding = encode(x, maps, working_dtype(self.body), self.least_contrast, self.strong_colors)
         return [decode(reduced(self.body, encoding.features, encoding.context), encoding)]
 
     def convolutions(self) -> list[nn.Module]:
         return [self.body]
+
+    def start_from(self, weights: dict[str, Tensor]) -> None:
+        """The weights may be a smaller network's. Added channels, blocks and levels begin with no effect."""
+        own = self.state_dict()
+        if any(name not in own or any(map(gt, old.shape, own[name].shape)) for name, old in weights.items()):
+            raise RuntimeError("the network is smaller than the weights")
+        for name, weight in own.items():
+            old = weights.get(name)
+            if "head" in name or (old is None and ("project" in name or "grow" in name)):
+                weight.zero_()
+            if old is not None:
+                weight[: len(old)] = 0  # Old channels read only old ones.
+                weight[tuple(map(slice, old.shape))] = old
