@@ -36,8 +36,8 @@ def tone_loss(estimate: Tensor, truth: Tensor) -> Tensor:
     truth = F.pixel_unshuffle(truth, 2).clamp(max=1)
     estimate = torch.minimum(estimate, 0.95 + 0.05 * estimate.clamp(max=20))
     inside = F.pad(torch.ones_like(truth[0, 0, 1:-1, 1:-1]), (1, 1, 1, 1))
-    toned = _with_gradients(_as_image(signed(mu_law, estimate) - mu_law(truth)), 0.25)
-    return 0.25 * ((toned + 4e-8) ** 0.25 + 0.45 * (_mean_square((estimate - truth) * inside) + 2e-8) ** 0.25).mean()
+    toned = _with_gradients(_as_image(signed(mu_law, estimate) - mu_law(truth)), 0.1)
+    return 0.25 * ((toned + 2e-8) ** 0.25 + 0.4 * (_mean_square((estimate - truth) * inside) + 2e-8) ** 0.25).mean()
 
 
 @torch.compiler.disable

@@ -11,15 +11,17 @@ from torch import Tensor
 from snaphdr.capture import Image
 from snaphdr.color import mu_law
 from snaphdr.training.drawings import ramps, shapes
+from snaphdr.training.materials import glossy, painted, saturated
 from snaphdr.training.networks.resampling import blur
 
 _BRIGHTEST = 1000.0  # Scenes are kept as half floats.
 _BLOCK = 16
-_ZOOMS = (1.0, 1.0, 1.0, 0.75, 1.25, 1.5, 2.0, 0.625)  # Scene pixels to a patch pixel.
+_ZOOMS = (1.0, 1.0, 1.0, 1.0, 0.7, 1.25, 1.5, 2.0)  # Scene pixels to a patch pixel.
 _GROUPS = 4
 _DRAWINGS = 24
 _DRAWN_SHARE = 0.05
 _RAMP_SHARE = 0.05
+_MATERIAL_SHARES = {saturated: 0.2, painted: 0.2, glossy: 0.12}
 
 
 class Patches:
@@ -57,9 +59,9 @@ class Patches:
             return torch.rand(count, channels, 1, 1, device=device)
 
         still = torch.zeros(count, 1, 1, 1, dtype=torch.bool, device=device)
-        brightness = 2 ** (3.5 * (uniform() + uniform() - 1) - 0.7)
+        stops = uniform() + uniform() - 1
         if self._augmentation != "full":
-            return self._cut(count, side) * (brightness if self._augmentation == "exposure" else 1), still
+            return self._cut(count, side) * (2 ** (3.5 * stops - 0.7) if self._augmentation == "exposure" else 1), still
 
         groups = []
         for group in torch.arange(count).chunk(_GROUPS):
@@ -72,7 +74,10 @@ class Patches:
         rgb = torch.where(uniform() < 0.2, rgb.flip(1), rgb)
         grey = rgb.mean(1, keepdim=True) + 1e-7
         rgb = grey * (rgb / grey + 1e-4) ** (0.6 + 0.9 * uniform())
-        rgb = rgb * brightness * 2 ** (1.6 * uniform() * (uniform(3) - 0.5))
+        rgb = rgb * 2 ** (2.8 * stops + 0.1 + 1.6 * uniform() * (uniform(3) - 0.5))
+        for material, share in _MATERIAL_SHARES.items():
+            if (chosen := uniform().flatten() < share).any():
+                rgb[chosen] = material(rgb[chosen])
         rgb = torch.where(uniform() < 0.4, rgb.clamp(max=1), rgb)  # As in scenes that were scaled or clipped to 1.
         flat = uniform() < _RAMP_SHARE
         return torch.where(flat, ramps(count, side, device), rgb), flat & (uniform() < 0.6)

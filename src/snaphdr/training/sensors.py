@@ -14,7 +14,7 @@ from snaphdr.sensor.presets import NONA_BAYER, X_TRANS, ZIGZAG
 from snaphdr.simulation import expose
 from snaphdr.training.networks.base import Batch
 
-_PRESET_SHARES = {"me-cfa": 0.17, "dual-iso": 0.14, "quad-bayer": 0.15, "bayer": 0.14}
+_PRESET_SHARES = {"me-cfa": 0.2, "dual-iso": 0.15, "quad-bayer": 0.15, "bayer": 0.2}
 _FAMILIES = {"blocks": 0.12, "rows": 0.24, "quad": 0.16, "plain": 0.10, "zigzag": 0.09, "scatter": 0.11, "other": 0.18}
 _BANK_SIZE = 1500
 
@@ -97,9 +97,9 @@ class Camera:
         """`still` (N, 1, 1, 1) is true for patches to record without noise."""
         count, device = len(truth), truth.device
         bank = self._bank[torch.randint(len(self._bank), (count,), device=device)] if self._random else self._bank
-        repeats = -(-self._patch // bank.shape[2])
-        tiled = bank.repeat(1, 1, repeats, repeats)[..., : self._patch, : self._patch]
-        maps, black, span, read = tiled.split([6, 1, 1, 1], 1)
+        for axis in (3, 2):  # Several times faster than `repeat`.
+            bank = torch.cat([bank] * -(-self._patch // bank.shape[axis]), axis).narrow(axis, 0, self._patch)
+        maps, black, span, read = bank.split([6, 1, 1, 1], 1)
         gain, shot = maps[:, 3:4], maps[:, 4:5]
         light = (truth * maps[:, :3]).sum(1, keepdim=True)
         noise, offset = torch.randn_like(light) * ~still, torch.zeros_like(black)
@@ -113,7 +113,9 @@ class Camera:
             noise = noise * error(0.45, 0.35).clamp(-0.8, 0.8).exp()
             longer = gain.log() / gain.log().amax((2, 3), keepdim=True).clamp(min=1e-3)
             gain = gain * (1 + error(0.025, 0.25) * longer)
-            offset = (error(0.3, 0.25) + error(0.12, 0.1) * longer) * read.sqrt() * span
+            noise_codes = read.sqrt() * span
+            offset = error(0.35, 0.45) * noise_codes.amin((2, 3), keepdim=True)
+            offset = offset + error(0.12, 0.1) * longer * noise_codes
 
         levels = {"black": black + offset, "white": black + span + offset, "clip": black + span}
         codes = expose(
