@@ -1,6 +1,6 @@
-"""What the average scores hide: flat fields, level edges, calibration errors and unusual layouts.
+"""What the average scores hide: flat fields, level edges, calibration errors, unusual layouts and moving phases.
 
-python benchmarks/quality.py SCENES [MODEL] [flats] [edges] [errors] [layouts]
+python benchmarks/quality.py SCENES [MODEL] [flats] [edges] [errors] [layouts] [phases]
 """
 
 import sys
@@ -22,6 +22,7 @@ LAYOUTS = {
     "Random 1, 4, 16, period 16": Sensor("RGGB", 4 ** np.random.default_rng(7).integers(3, size=(16, 16)), **NOISE),
     "Rows 1, 1, 64, 64": Sensor("RGGB", [[1], [1], [64], [64]], **NOISE),
 }
+PHASES = {"me-cfa": [(0, 0), (0, 1), (1, 2), (2, 2), (3, 1)], "dual-iso": [(row, 0) for row in range(4)]}
 
 
 def changed(sensor, **fields):
@@ -113,9 +114,23 @@ def layouts(scenes, model):
         print(f"| {name} | {means[0]:.2f} | {means[1]:.2f} |")
 
 
+def phases(scenes, model):
+    """Flicker is the range of a scene's mean brightness over the phases, as a share of it."""
+    print("| Sensor | Range of G-CPSNR | Flicker, median | Least | Worst |\n|---|--:|--:|--:|--:|")
+    for name, shifts in PHASES.items():
+        scores, means = np.empty((2, len(shifts), len(scenes)))
+        for index, shift in enumerate(shifts):
+            sensor = Sensor.load(name).shifted(*shift)
+            results = [snaphdr.reconstruct(snaphdr.simulate(scene, sensor), sensor, model=model) for scene in scenes]
+            scores[index] = list(map(score, results, scenes))
+            means[index] = [result.mean(dtype=np.float64) for result in results]
+        flicker = np.quantile(np.ptp(means, 0) / means.mean(0), [0.5, 0, 1])
+        print(f"| {name} | {np.ptp(scores.mean(1)):.2f} |", *(f"{share:.2%} |" for share in flicker))
+
+
 def main(folder, model="default", *parts):
     scenes = [load_scene(path) for path in scene_paths(folder)]
-    for part in (flats, edges, errors, layouts):
+    for part in (flats, edges, errors, layouts, phases):
         if not parts or part.__name__ in parts:
             part(scenes, model)
             print()
