@@ -32,7 +32,8 @@ def ramps(count: int, side: int, device: torch.device) -> Tensor:
         return torch.rand(count, channels, 1, 1, device=device)
 
     steps = torch.linspace(-1, 1, side, device=device)
-    slope = (uniform(1) - 0.4).relu() ** 2 * 2
+    # Over half are quite flat: there rounding to codes does not average out, and the short exposures mislead most.
+    slope = (uniform(1) - 0.55).relu() ** 2 * 3.5
     down, across = (slope * (2 * uniform(1) - 1 + 0.3 * (uniform(3) - 0.5)) for _ in range(2))
     tint = 5 * uniform(1) * uniform(3)
     return 2 ** (down * steps[:, None] + across * steps - 11 * uniform(1) - tint + tint.amin(1, keepdim=True))

@@ -20,7 +20,7 @@ _ZOOMS = (1.0, 1.0, 1.0, 1.0, 0.7, 1.25, 1.5, 2.0)  # Scene pixels to a patch pi
 _GROUPS = 4
 _DRAWINGS = 24
 _DRAWN_SHARE = 0.05
-_RAMP_SHARE = 0.05
+_RAMP_SHARE = 0.07
 _MATERIAL_SHARES = {saturated: 0.2, painted: 0.2, glossy: 0.12}
 
 
@@ -80,7 +80,7 @@ class Patches:
                 rgb[chosen] = material(rgb[chosen])
         rgb = torch.where(uniform() < 0.4, rgb.clamp(max=1), rgb)  # As in scenes that were scaled or clipped to 1.
         flat = uniform() < _RAMP_SHARE
-        return torch.where(flat, ramps(count, side, device), rgb), flat & (uniform() < 0.6)
+        return torch.where(flat, ramps(count, side, device), rgb), flat & (uniform() < 0.75)
 
     def _cut(self, count: int, side: int) -> Tensor:
         """Patches in any of the eight orientations."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from operator import gt
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -66,7 +67,8 @@ class Universal(Network):
     down: Blocks of each level on the way down.
     up: Blocks on the way up, for all levels but the last.
     halo: How far windows overlap, in pixels.
-    noise_share: Outside training, the stated variances are multiplied by this. Chosen on validation scenes.
+    noise_share: Outside training, the stated variances are multiplied by this. Chosen on validation scenes. It
+        does not apply without shot noise, as what is left is mostly rounding, whose size is certain.
     shared_detail: Whether a pixel's measured detail reaches the other two colours directly, so that the network need
         only predict the smoother differences between colours.
     least_contrast: Detail is divided by no less than this, in units of about one part in the brightness.
@@ -103,7 +105,8 @@ class Universal(Network):
 
     def cells(self, x: Tensor, maps: Tensor) -> list[Tensor]:
         if not self.training:
-            maps = maps * maps.new_tensor([1, 1, 1, 1, self.noise_share, self.noise_share]).view(6, 1, 1, 1)
+            layout, noise = maps.split([4, 2], 1)
+            maps = torch.cat([layout, torch.where(noise[:, :1] > 0, self.noise_share * noise, noise)], 1)
         encoding = encode(x, maps, working_dtype(self.body), self.least_contrast, self.strong_colors)
         return [decode(reduced(self.body, encoding.features, encoding.context), encoding)]
 
