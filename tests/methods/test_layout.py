@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 
 from snaphdr import Sensor
 from snaphdr.methods.frame import Frame
-from snaphdr.methods.layout import Layout, standard_pose, standard_sensor
+from snaphdr.methods.layout import Layout, standard_poses, standard_sensor
 from snaphdr.methods.tiling import split_cells
 from snaphdr.sensor import PRESETS, spread
 
@@ -32,9 +34,10 @@ def test_every_dual_iso_arrangement_has_one_pose(order, gains):
 @given(st.sampled_from(list(PRESETS)), st.integers(0, 7), st.integers(0, 7), st.integers(9, 30), st.integers(9, 30))
 def test_a_posed_frame_carries_the_standard_pattern(name, down, across, height, width):
     sensor = Sensor.load(name).shifted(down, across)
-    pose = standard_pose(sensor, (height, width))
+    poses = standard_poses(sensor, (height, width))
+    assert len(set(poses)) == (8 if name == "bayer" else 2)
     standard = standard_sensor(Sensor.load(name))
-    for field in ("gains", "channels", "shot_variance"):
+    for pose, field in product(poses, ("gains", "channels", "shot_variance")):
         seen = pose.view(spread(getattr(sensor, field), (height, width)))
         np.testing.assert_array_equal(seen, spread(getattr(standard, field), seen.shape, pose.corner))
 

@@ -19,7 +19,7 @@ def evaluate(
     method: Annotated[
         list[str] | None,
         typer.Option(
-            help="network, paper, demosaic, demosaic-uncorrected or interpolate; one with its model, such as "
+            help="network, ensemble, paper, demosaic, demosaic-uncorrected or interpolate; one with its model, such as "
             "network:fast or demosaic:menon; your own module:function; or none. May repeat.",
             show_default="network",
         ),

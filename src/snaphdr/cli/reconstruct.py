@@ -35,7 +35,7 @@ def reconstruct(
     fix_defects: Annotated[bool, typer.Option(help="Find and fill hot and dead pixels.")] = True,
     fix_stripes: Annotated[bool, typer.Option(help="Correct row and column offsets.")] = True,
     defects: Annotated[Path | None, typer.Option(metavar="MASK", help="Also fill the pixels marked here.")] = None,
-    method: Annotated[str, typer.Option(help="network, paper, demosaic or interpolate.")] = "network",
+    method: Annotated[str, typer.Option(help="network, ensemble, paper, demosaic or interpolate.")] = "network",
     model: Annotated[
         str | None,
         typer.Option(help="default, fast or a model file. For demosaic: bilinear, menon or module:function."),

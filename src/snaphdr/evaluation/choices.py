@@ -37,5 +37,5 @@ def choose_methods(texts: Sequence[str], models: Sequence[str] = (), device: str
             unused = InputError(f"--model {model} is left over. Give a --method that has no model of its own.")
             raise refusals.get(model, unused)
     # The two comparison frameworks stay on the processor, so that they can share a table with networks on a GPU.
-    ours = {str(m): replace(m, device=device) if m.method in ("network", "paper") else m for m in methods}
+    ours = {str(m): replace(m, device=device) if m.method in ("network", "ensemble", "paper") else m for m in methods}
     return {**ours, **{text: import_plugin(text) for text in own}}

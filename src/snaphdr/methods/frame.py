@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from snaphdr.capture import Image, Mask, Mosaic, is_quantised
-from snaphdr.methods.layout import Layout, standard_pose
+from snaphdr.methods.layout import Layout, standard_poses
 from snaphdr.methods.readout import MISSING, Floats, Response, fill_missing, grow_to_period
 from snaphdr.methods.tiling import Axis, Grid, Span, plan_grid
 from snaphdr.parallel import Progress, thread_count, thread_map
@@ -23,13 +23,17 @@ _BAND = 32  # Rows that fit the cache, as joining the planes takes twelve stride
 
 
 class Frame:
-    """Positions count from the origin of the standard pattern, not from the frame's corner."""
+    """Positions count from the origin of the standard pattern, not from the frame's corner.
 
-    def __init__(self, mosaic: Mosaic, sensor: Sensor, missing: Mask | None = None) -> None:
+    A symmetric layout has `pose_count` standard poses, of which `pose` chooses one.
+    """
+
+    def __init__(self, mosaic: Mosaic, sensor: Sensor, missing: Mask | None = None, pose: int = 0) -> None:
         self.shape = mosaic.shape
         quantised = is_quantised(mosaic, sensor)
         mosaic, missing = grow_to_period(mosaic, missing, sensor)
-        self._pose = standard_pose(sensor, mosaic.shape)
+        poses = standard_poses(sensor, mosaic.shape)
+        self._pose, self.pose_count = poses[pose], len(poses)
         self._grown_shape = mosaic.shape
         self._codes = self._pose.view(mosaic)
         self._missing = None if missing is None else self._pose.view(missing)
@@ -80,12 +84,17 @@ class Frame:
         *,
         scaled: bool = True,
         workers: int | None = None,
+        onto: Image | None = None,
     ) -> Image:
         """Call `solve` with each window's origin, and join the results into an image in the frame's own pose.
 
         With `scaled`, they are taken for irradiance on the scale of `read`, and brought to the sensor's.
+        With `onto`, they are added to that image, which may be changed in place.
         """
-        image = np.empty((*self._grown_shape, 3), np.float32)
+        shape = (*self._grown_shape, 3)
+        if onto is not None and onto.shape != shape:
+            onto = np.pad(onto, [(0, grown - size) for grown, size in zip(shape, onto.shape, strict=True)])
+        image = np.empty(shape, np.float32) if onto is None else onto
         view, (top, left) = self._pose.view(image), self._pose.corner
         scale = np.float32(self.response.scale if scaled else 1)
 
@@ -94,9 +103,12 @@ class Frame:
             planes = solve((rows.origin, columns.origin))
             for y in range(rows.start, rows.stop, _BAND):
                 band = view[y - top : min(y + _BAND, rows.stop) - top, columns.start - left : columns.stop - left]
-                _join(planes, (y - rows.origin, columns.start - columns.origin), band)
+                part = band if onto is None else np.empty_like(band)
+                _join(planes, (y - rows.origin, columns.start - columns.origin), part)
                 if scale != 1:
-                    band *= scale
+                    part *= scale
+                if onto is not None:
+                    band += part
 
         thread_map(work, product(grid.rows, grid.columns), progress, most=workers)
         return np.ascontiguousarray(image[: self.shape[0], : self.shape[1]])

@@ -90,28 +90,28 @@ class Pose:
         return Sensor(colors, **{name: self.tile(getattr(sensor, name), shape) for name in TILE_FIELDS})
 
 
-def standard_pose(sensor: Sensor, shape: tuple[int, ...] = (0, 0)) -> Pose:
-    """The pose, for a frame of `shape`, that every variant of the sensor's layout shares.
+def standard_poses(sensor: Sensor, shape: tuple[int, ...] = (0, 0)) -> list[Pose]:
+    """The poses, for a frame of `shape`, that show the standard layout: one for each of its symmetries.
 
-    It starts with red, then keeps each 2x2 cell to one exposure where it can, then puts high gains first.
+    That layout starts with red, then keeps each 2x2 cell to one exposure where it can, then puts high gains first.
     Trained networks depend on this order, so it must never change.
     """
     layout = Layout.of(sensor)
     side = min(math.lcm(2, *layout.period), _MOST_SHIFTS)
     poses, keys = [], []
     for transposed, rows, columns in product((False, True), (1, -1), (1, -1)):
-        pose = Pose((rows, columns), transposed)
-        tiles = [pose.tile(tile, shape) for tile in (layout.channels, layout.levels)]
+        tiles = [Pose((rows, columns), transposed).tile(tile, shape) for tile in (layout.channels, layout.levels)]
         period = tiles[0].shape
         shifts = [min(n, _MOST_SHIFTS) for n in period]
         area = shifts[0] + side - 1, shifts[1] + side - 1
         channels, levels = (sliding_window_view(spread(t, area), (side, side)).reshape(-1, side, side) for t in tiles)
         mixed = (levels[:, ::2] != levels[:, 1::2]).sum((1, 2)) + (levels[..., ::2] != levels[..., 1::2]).sum((1, 2))
-        keys += np.column_stack([channels.reshape(len(mixed), -1), mixed, -levels.reshape(len(mixed), -1)]).tolist()
-        poses += [(pose, (-y % period[0], -x % period[1])) for y, x in np.ndindex(*shifts)]
-    pose, corner = poses[keys.index(min(keys))]
-    return Pose(pose.steps, pose.transposed, corner)
+        own = np.column_stack([channels.reshape(len(mixed), -1), mixed, -levels.reshape(len(mixed), -1)]).tolist()
+        keys.append(min(own))
+        y, x = divmod(own.index(keys[-1]), shifts[1])
+        poses.append(Pose((rows, columns), transposed, (-y % period[0], -x % period[1])))
+    return [pose for pose, key in zip(poses, keys, strict=True) if key == min(keys)]
 
 
 def standard_sensor(sensor: Sensor) -> Sensor:
-    return standard_pose(sensor).sensor(sensor, (0, 0))
+    return standard_poses(sensor)[0].sensor(sensor, (0, 0))

@@ -23,12 +23,16 @@ def run_model(
     frame: Frame,
     *,
     output: str = "image",
-    denoise: float = 1.0,
+    grain: float = 0.0,
     device: str = "cpu",
     progress: Progress | None = None,
     side: int | None = None,
+    onto: Image | None = None,
 ) -> Image:
-    """One of the model's outputs for the whole frame. `side` overrides the size of the windows."""
+    """One of the model's outputs for the whole frame, with `grain` times the natural grain put back.
+
+    `side` overrides the size of the windows. For `onto`, see `Frame.assemble`.
+    """
     interface, response, threads = model.interface, frame.response, thread_count()
     reduced = (
         device == "cpu" and "bfloat16" in model.graphs and math.prod(frame.shape) >= _WORTH_COMPILING and has_bfloat16()
@@ -56,8 +60,8 @@ def run_model(
         x = np.ascontiguousarray(split_cells(x)).reshape(shapes[0])
         maps = maps_at(origin[0] % period[0], origin[1] % period[1])
         planes = engine(x, maps, output)
-        if interface.denoises and denoise < 1:
-            restore_grain(planes[0], x[0], maps[0], 1 - denoise)
+        if interface.denoises and grain:
+            restore_grain(planes[0], x[0], maps[0], grain)
         return planes.reshape(3, 2, 2, height // 2, width // 2)
 
-    return frame.assemble(solve, grid, progress, scaled=not output.startswith("ldr"))
+    return frame.assemble(solve, grid, progress, scaled=not output.startswith("ldr"), onto=onto)

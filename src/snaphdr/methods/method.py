@@ -15,6 +15,7 @@ from snaphdr.errors import InputError
 from snaphdr.files import PathLike
 from snaphdr.methods.demosaic import check_demosaicker, demosaic
 from snaphdr.methods.engines import DEVICES, float32_engine
+from snaphdr.methods.ensemble import run_ensemble
 from snaphdr.methods.frame import Frame
 from snaphdr.methods.interpolate import check_exposures, interpolate_and_merge
 from snaphdr.methods.learned import run_model
@@ -25,7 +26,13 @@ from snaphdr.sensor import Sensor
 
 ModelChoice = PathLike | Callable[..., Any] | None
 
-DEFAULT_MODELS = {"network": "default", "paper": "paper", "demosaic": "bilinear", "interpolate": "linear"}
+DEFAULT_MODELS = {
+    "network": "default",
+    "ensemble": "default",
+    "paper": "paper",
+    "demosaic": "bilinear",
+    "interpolate": "linear",
+}
 _UNCORRECTED = "demosaic-uncorrected"
 
 
@@ -105,10 +112,13 @@ class Method:
         if mask is not None and mask.shape != mosaic.shape:
             raise InputError(f"the mask of missing pixels has the shape {mask.shape}, not the mosaic's {mosaic.shape}.")
         self.check(sensor)
-        frame, solver = Frame(mosaic, sensor, mask), self._solver()
+        solver, grain = self._solver(), 1 - self.denoise
+        if isinstance(solver, Model) and self.method == "ensemble":
+            return run_ensemble(solver, mosaic, sensor, mask, grain=grain, device=self.device, progress=progress)
+        frame = Frame(mosaic, sensor, mask)
         if isinstance(solver, Model):
             output = "tentative" if self.method == "interpolate" else "image"
-            return run_model(solver, frame, output=output, denoise=self.denoise, device=self.device, progress=progress)
+            return run_model(solver, frame, output=output, grain=grain, device=self.device, progress=progress)
         if self.method == "demosaic":
             return demosaic(frame, solver, self.correction, progress)
         return interpolate_and_merge(frame, solver if callable(solver) else None, progress)
@@ -129,7 +139,7 @@ class Method:
         if self.method == "demosaic":
             raise InputError(f"{model}: no such demosaicker. Give bilinear, menon or module:function.")
         loaded = load_model("paper" if str(model).lower() == "ldr-i-net" else model)
-        if self.method != "network" and "tentative" not in loaded.interface.outputs:
+        if self.method in ("paper", "interpolate") and "tentative" not in loaded.interface.outputs:
             raise InputError(f"{model}: this is not a model of the paper's method. Use it with the method 'network'.")
         return loaded
 
@@ -152,10 +162,12 @@ def reconstruct(
     Args:
         mosaic: (H, W) integer or float codes, of any size.
         sensor: A sensor, a preset's name or a sensor file.
-        method: "network", "paper" (Suda et al.), "demosaic" or "interpolate" (their two comparison frameworks).
-        model: For "network", "default", "fast" or a file. For "paper", a file. For "demosaic", "bilinear", "menon"
-            or a function. For "interpolate", "linear", "ldr-i-net", a file of the paper's method or a function.
-        denoise: From 0, which keeps the grain of the best exposure, to 1. Only "network" denoises.
+        method: "network", "ensemble" (its mean over the layout's symmetries, which is slower and a little better),
+            "paper" (Suda et al.), "demosaic" or "interpolate" (their two comparison frameworks).
+        model: For "network" and "ensemble", "default", "fast" or a file. For "paper", a file. For "demosaic",
+            "bilinear", "menon" or a function. For "interpolate", "linear", "ldr-i-net", a file of the paper's method
+            or a function.
+        denoise: From 0, which keeps the grain of the best exposure, to 1. Only "network" and "ensemble" denoise.
         missing: (H, W), true for pixels to ignore and fill in.
         correction: False skips the over- and under-exposed pixel correction of "demosaic".
         device: "cpu" or "cuda".
