@@ -55,7 +55,7 @@ def measure(megapixels):
         call(f"write {suffix}", io.write_image, f"image.{suffix}", image)
         call(f"read {suffix}", io.read_image, f"image.{suffix}")
     other = frame(megapixels, "me-cfa")
-    for method in ("demosaic", "interpolate", "paper"):
+    for method in ("ensemble", "demosaic", "interpolate", "paper"):
         call(f"reconstruct(method={method})", snaphdr.reconstruct, other, "me-cfa", method)
     truth = image.clip(0, 1)
     for key, metric in METRICS.items():
