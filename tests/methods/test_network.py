@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
 
 from snaphdr import Sensor, SnaphdrError, reconstruct, simulate
 from snaphdr.methods import Method, engines, learned
@@ -47,6 +48,15 @@ def test_any_size_and_phase(height, width, name, down, across):
     result = reconstruct(simulate(np.full((height, width, 3), 0.03), sensor), sensor)
     assert (result.shape, result.dtype) == ((height, width, 3), np.float32)
     np.testing.assert_allclose(result, 0.03, rtol=0.3)
+
+
+@pytest.mark.parametrize("model", ["default"])
+@pytest.mark.parametrize("body", [(0.6, 0.15, 0.01), (0.05, 0.5, 0.03), (0.02, 0.1, 0.6)])
+def test_white_gloss_leaves_no_specks_on_a_strong_colour(model, body):
+    gloss = 0.04 * np.exp(2 * gaussian_filter(np.random.default_rng(0).standard_normal((96, 96)), 0.7))
+    scene = np.add.outer(gloss, body)
+    error = reconstruct(simulate(scene, "bayer"), "bayer", model=model) - scene
+    assert error[8:-8, 8:-8, np.argmax(body)].std() < gloss.std()
 
 
 def test_phases_are_equally_good(make_scene):
@@ -104,7 +114,7 @@ def test_grain_does_not_draw_a_slightly_wrong_gain():
     assert np.ptp(grain.reshape(-1, 4, 256, 3).mean((0, 2, 3))) < 0.002 * 0.03
 
 
-@pytest.mark.skipif(not engines.has_bfloat16(), reason="this processor has no bfloat16")
+@pytest.mark.skipif(engines.openvino_precision() != "bfloat16", reason="this processor has no bfloat16")
 @pytest.mark.parametrize("model", MODELS)
 def test_bfloat16_is_as_good_as_float32(model, make_scene, monkeypatch):
     scene = make_scene(200, 200)
@@ -116,11 +126,23 @@ def test_bfloat16_is_as_good_as_float32(model, make_scene, monkeypatch):
     assert score(reduced, scene) == pytest.approx(score(exact, scene), abs=0.02)
 
 
-def test_a_processor_without_bfloat16_computes_in_float32(make_scene, monkeypatch):
+@pytest.mark.skipif(not engines.openvino_precision(), reason="OpenVINO is absent or switched off")
+@pytest.mark.parametrize(("method", "model"), [("network", "default"), ("network", "fast"), ("paper", None)])
+def test_both_engines_agree_in_float32(method, model, make_scene, monkeypatch):
+    mosaic = simulate(make_scene(64, 64), "me-cfa")
+    exact = reconstruct(mosaic, "me-cfa", method, model)
+    monkeypatch.setattr(learned, "_WORTH_COMPILING", 0)
+    monkeypatch.setattr(learned, "openvino_precision", lambda: "float32")
+    compiled = reconstruct(mosaic, "me-cfa", method, model)
+    assert not np.array_equal(compiled, exact)
+    np.testing.assert_allclose(compiled, exact, rtol=1e-3, atol=1e-5)
+
+
+def test_without_openvino_a_large_frame_takes_onnxruntime(make_scene, monkeypatch):
     mosaic = simulate(make_scene(64, 64), DUAL_ISO)
     exact = reconstruct(mosaic, DUAL_ISO)
     monkeypatch.setattr(learned, "_WORTH_COMPILING", 0)
-    monkeypatch.setattr(learned, "has_bfloat16", lambda: False)
+    monkeypatch.setattr(learned, "openvino_precision", lambda: None)
     np.testing.assert_array_equal(reconstruct(mosaic, DUAL_ISO), exact)
 
 

@@ -1,7 +1,7 @@
 """The libraries that run a model's graph.
 
-onnxruntime runs it in float32 on any processor, or on CUDA. Where the processor has bfloat16 arithmetic, OpenVINO
-runs the convolutions in that, over twice as fast. Each call uses one thread; the windows are what runs in parallel.
+onnxruntime runs it in float32 on any processor, or on CUDA. OpenVINO is slower to start and then faster, most of all
+where it can run the convolutions in bfloat16. Each call uses one thread; the windows are what runs in parallel.
 """
 
 import os
@@ -56,15 +56,15 @@ def _core() -> Any:
 
 
 @cache
-def has_bfloat16() -> bool:
-    """Whether OpenVINO is installed and the processor computes in bfloat16."""
+def openvino_precision() -> str | None:
+    """The graph that OpenVINO runs fastest on this processor, or None if it is absent or switched off."""
     if os.environ.get("SNAPHDR_PRECISION") == "float32" or not find_spec("openvino"):
-        return False
-    return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        return None
+    return "bfloat16" if "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "float32"
 
 
 @lru_cache(maxsize=4)
-def float32_engine(model: Model, device: str) -> Engine:
+def onnxruntime_engine(model: Model, device: str) -> Engine:
     runtime = _onnxruntime()
     provider = f"{device.upper()}ExecutionProvider"
     no_gpu = "no CUDA device can be used. It needs an NVIDIA GPU, and onnxruntime-gpu in place of onnxruntime."
@@ -86,7 +86,9 @@ def float32_engine(model: Model, device: str) -> Engine:
 
 
 @lru_cache(maxsize=2)
-def bfloat16_engine(model: Model, x_shape: tuple[int, ...], maps_shape: tuple[int, ...], threads: int) -> Engine:
+def openvino_engine(
+    model: Model, precision: str, x_shape: tuple[int, ...], maps_shape: tuple[int, ...], threads: int
+) -> Engine:
     """Compiled for one shape of window, to be called from at most `threads` threads at once."""
     settings = {
         "INFERENCE_PRECISION_HINT": _openvino().Type.dynamic,  # As the graph says: encoding and decoding need float32.
@@ -95,7 +97,7 @@ def bfloat16_engine(model: Model, x_shape: tuple[int, ...], maps_shape: tuple[in
         "ENABLE_CPU_PINNING": False,
     }
     try:
-        graph = _core().read_model(model.graphs["bfloat16"])
+        graph = _core().read_model(model.graphs[precision])
         graph.reshape({"x": list(x_shape), "maps": list(maps_shape)})
         compiled = _core().compile_model(graph, "CPU", settings)
     except RuntimeError as error:

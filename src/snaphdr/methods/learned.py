@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from snaphdr.capture import Image
-from snaphdr.methods.engines import bfloat16_engine, float32_engine, has_bfloat16
+from snaphdr.methods.engines import onnxruntime_engine, openvino_engine, openvino_precision
 from snaphdr.methods.frame import Frame, Planes
 from snaphdr.methods.grain import restore_grain
 from snaphdr.methods.model_file import Model
@@ -34,13 +34,13 @@ def run_model(
     `side` overrides the size of the windows. For `onto`, see `Frame.assemble`.
     """
     interface, response, threads = model.interface, frame.response, thread_count()
-    reduced = (
-        device == "cpu" and "bfloat16" in model.graphs and math.prod(frame.shape) >= _WORTH_COMPILING and has_bfloat16()
-    )
+    # A user's module has no bfloat16 graph, and may hold operations that only onnxruntime knows.
+    compiled = device == "cpu" and "bfloat16" in model.graphs and math.prod(frame.shape) >= _WORTH_COMPILING
+    precision = openvino_precision() if compiled else None
     if side is None and device == "cuda":
         side = 2304
     elif side is None:
-        window_bytes = interface.window_bytes / (2 if reduced else 1)
+        window_bytes = interface.window_bytes / (2 if precision == "bfloat16" else 1)
         side = max(min(int(math.sqrt(_WINDOW_MEMORY / threads / window_bytes)), 832), 6 * interface.halo, 256)
 
     # The sensor's maps repeat, so the graph takes only a strip of them, which stays in the cache.
@@ -49,7 +49,7 @@ def run_model(
     grid = frame.grid(side, interface.halo, (interface.multiple[0], interface.multiple[1]), (strip, period[1]))
     height, width = grid.shape
     shapes = (1, 4, height // 2, width // 2), (1, 6, 4, strip // 2, width // 2)
-    engine = bfloat16_engine(model, *shapes, threads) if reduced else float32_engine(model, device)
+    engine = openvino_engine(model, precision, *shapes, threads) if precision else onnxruntime_engine(model, device)
 
     @lru_cache(maxsize=16)
     def maps_at(top: int, left: int) -> Floats:

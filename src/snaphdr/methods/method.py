@@ -14,7 +14,7 @@ from snaphdr.capture import Image, as_mosaic
 from snaphdr.errors import InputError
 from snaphdr.files import PathLike
 from snaphdr.methods.demosaic import check_demosaicker, demosaic
-from snaphdr.methods.engines import DEVICES, float32_engine
+from snaphdr.methods.engines import DEVICES, onnxruntime_engine
 from snaphdr.methods.ensemble import run_ensemble
 from snaphdr.methods.frame import Frame
 from snaphdr.methods.interpolate import check_exposures, interpolate_and_merge
@@ -92,7 +92,7 @@ class Method:
             if sensor is not None:
                 solver.check_layout(sensor)
             if self.device != "cpu":
-                float32_engine(solver, self.device)
+                onnxruntime_engine(solver, self.device)
         elif self.device != "cpu":
             raise InputError(f"{self} runs no network of ours, so it cannot use the device {self.device}.")
         elif self.method == "demosaic":
