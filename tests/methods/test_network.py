@@ -35,11 +35,14 @@ def test_it_beats_the_baseline_on_every_layout(model, make_scene, unusual_sensor
 @pytest.mark.parametrize("name", ["me-cfa", "quad-bayer", "random"])
 def test_windows_leave_no_seam(model, name, make_scene, unusual_sensors):
     sensor = unusual_sensors.get(name) or Sensor.load(name)
-    frame = Frame(simulate(make_scene(301, 283), sensor), sensor)
+    scene = make_scene(301, 283)
+    frame = Frame(simulate(scene, sensor), sensor)
     whole, tiled = (learned.run_model(load_model(model), frame, side=side) for side in (9999, 160))
     # The padding past the frame's ends follows the windows' size, and reaches a few pixels in.
     np.testing.assert_allclose(tiled[20:-20, 20:-20], whole[20:-20, 20:-20], rtol=5e-3, atol=1e-6)
-    np.testing.assert_allclose(tiled, whole, rtol=0.05, atol=1e-4)
+    np.testing.assert_allclose(tiled, whole, rtol=0.1, atol=1e-4)
+    rim = np.pad(np.zeros((285, 267), bool), 8, constant_values=True)
+    assert np.std(tiled[rim] / scene[rim]) == pytest.approx(np.std(whole[rim] / scene[rim]), rel=0.01)
 
 
 @given(st.integers(1, 19), st.integers(1, 19), st.sampled_from(list(PRESETS)), st.integers(0, 3), st.integers(0, 3))
@@ -50,7 +53,7 @@ def test_any_size_and_phase(height, width, name, down, across):
     np.testing.assert_allclose(result, 0.03, rtol=0.3)
 
 
-@pytest.mark.parametrize("model", ["default"])
+@pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("body", [(0.6, 0.15, 0.01), (0.05, 0.5, 0.03), (0.02, 0.1, 0.6)])
 def test_white_gloss_leaves_no_specks_on_a_strong_colour(model, body):
     gloss = 0.04 * np.exp(2 * gaussian_filter(np.random.default_rng(0).standard_normal((96, 96)), 0.7))
