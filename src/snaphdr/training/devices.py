@@ -1,9 +1,11 @@
 """Where training runs, and in what arithmetic."""
 
 import os
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -15,10 +17,21 @@ from snaphdr.parallel import thread_count
 _CPU_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
+@torch.compiler.assume_constant_result
 def fast_dtype(device: str) -> torch.dtype:
     """bfloat16 where the hardware has it. Emulated, it is many times slower than float32."""
     native = _CPU_BFLOAT16 if device == "cpu" else torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.bfloat16 if native else torch.float32
+
+
+def uncompiled_on_cpu(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Keep a function out of `torch.compile` unless its last argument is on a GPU."""
+    plain = torch.compiler.disable(function)
+
+    def choose(*arguments: Any) -> Tensor:
+        return (function if arguments[-1].is_cuda else plain)(*arguments)
+
+    return choose
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,10 @@ class Team:
     device: str
     rank: int = 0
     size: int = 1
+
+    def clock(self) -> float:
+        """Seconds of processor time or, with a GPU, of time that it was held."""
+        return time.monotonic() if self.device == "cuda" else time.process_time()
 
     def average(self, tensors: Sequence[Tensor]) -> None:
         """Replace tensors by their means over all processes."""

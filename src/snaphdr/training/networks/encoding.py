@@ -10,6 +10,7 @@ from snaphdr.capture import CLIPPED
 from snaphdr.methods.layout import SAME_EXPOSURE
 from snaphdr.methods.readout import MISSING
 from snaphdr.training.networks.resampling import blur, doubled, halved, neighbours
+from snaphdr.training.networks.scales import Scale
 
 
 class Encoding(NamedTuple):
@@ -18,28 +19,30 @@ class Encoding(NamedTuple):
     Attributes:
         features: 32 planes for the network, or 40 with `strong_colors`.
         context: 22 planes for it at a quarter of the resolution.
-        base: Each colour's local mean of `z`, one plane each.
+        base: Each colour's local mean on the network's scale, one plane each.
         contrast: The local size of the detail around `base`, one plane.
-        z: The pixels' irradiance on a scale that is linear in the noise and logarithmic above it.
+        detail: Each pixel relative to the base of its colour.
         valid: 1 where a pixel is neither missing nor clipped in vain.
         color: The strips of red, green and blue.
-        knee: The irradiance at which `z` turns logarithmic.
+        knee: The irradiance below which the scale turns linear, as it must be within the noise.
     """
 
     features: Tensor
     context: Tensor
     base: Sequence[Tensor]
     contrast: Tensor
-    z: Tensor
+    detail: Tensor
     valid: Tensor
     color: Sequence[Tensor]
     knee: Tensor
 
 
-def encode(x: Tensor, maps: Tensor, dtype: torch.dtype, least_contrast: float, strong_colors: bool) -> Encoding:
+def encode(
+    x: Tensor, maps: Tensor, dtype: torch.dtype, scale: Scale, least_contrast: float, strong_colors: bool
+) -> Encoding:
     """State each pixel relative to the brightness and contrast around it.
 
-    Subtracting a smooth base in a logarithmic domain is the luminance normalisation of Suda et al., without their
+    Dividing by a smooth base is the luminance normalisation of Suda et al., without their
     first network. Dividing by the local contrast too makes errors shrink with the detail, so flat areas stay flat.
     """
     height, width = x.shape[2:]
@@ -62,10 +65,11 @@ def encode(x: Tensor, maps: Tensor, dtype: torch.dtype, least_contrast: float, s
     absent = (x < MISSING / 2).float()
     light = ((x - MISSING * absent) * (1 / (gain * knee))).clamp(min=-200)
     level = (light - 2 * floor).relu()
-    variance = (slope * level + floor * floor) / (level * level + 1)  # Of z.
+    variance = (slope * level + floor * floor) / (level * level + 1)  # Of the detail.
     sigma = variance.sqrt()
-    z = (light + (light * light + 1).sqrt()).log()  # asinh, in operations that the engines have fast.
-    clipped = (x >= CLIPPED).float()
+    z = scale.compress(light + (light * light + 1).sqrt())  # With the logarithm, this is asinh.
+    # With 8 bits and no noise, the last code but one is above CLIPPED and still exact.
+    clipped = (x >= torch.where((shot == 0) & (read > 1e-6), 0.998, CLIPPED)).float()
     # A clipped pixel of the lowest gain is still the best there is.
     valid = 1 - absent - clipped * (gain >= SAME_EXPOSURE).float()
 
@@ -73,7 +77,8 @@ def encode(x: Tensor, maps: Tensor, dtype: torch.dtype, least_contrast: float, s
     weight = valid / (weight * weight) + (1e-6 + 1e-11 - 1e-6 * absent)
     coarse = local_sum(weight * z) / (local_sum(weight) + 1e-18)
     base = strips(doubled(coarse)).split(1, 1)
-    detail = z - _measured(base, color)
+    own_base = _measured(base, color)
+    detail = scale.detail(z, own_base)
     shrunk = 2 * detail * valid / (1 + 4 * variance)
     spread = (blur(halved(planes((shrunk * shrunk).mean(1, keepdim=True)))) + least_contrast**2).sqrt()
     contrast = strips(doubled(spread))
@@ -83,11 +88,11 @@ def encode(x: Tensor, maps: Tensor, dtype: torch.dtype, least_contrast: float, s
     parts = [*(value * own for own in color), value * trust, trust, hue, clipped, bound]
     if strong_colors:
         strongest = base[0].maximum(base[1]).maximum(base[2])
-        weakness = 1 - (0.5 * (_measured(base, color) - strongest)).exp()
+        weakness = 1 - scale.root_ratio(own_base, strongest)
         parts += value * weakness, 2 * weakness
     features = planes(*(part.to(dtype) for part in parts))
-    context = _context(coarse, spread)
-    return Encoding(features, context, base, contrast, z, valid, color, knee)
+    context = _context(scale.logarithm(coarse), spread)
+    return Encoding(features, context, base, contrast, detail, valid, color, knee)
 
 
 def _measured(values: Sequence[Tensor], color: Sequence[Tensor]) -> Tensor:
@@ -107,20 +112,20 @@ def _context(base: Tensor, contrast: Tensor) -> Tensor:
     return torch.cat([*parts, (6 * (base - wide) / contrast).clamp(-2, 2), 3 * (1 - wide).relu()], 1)
 
 
-def decode(output: Tensor, encoding: Encoding) -> Tensor:
+def decode(output: Tensor, encoding: Encoding, scale: Scale) -> Tensor:
     """The network's output as irradiance.
 
     For each pixel it holds a change to each colour's base, how far to keep what the measurement adds to that guess
     and, if there is a fifth value, how much of this detail the other two colours share. Three more values change that
     share for each colour.
     """
-    parts = output.reshape(output.shape[0], int(output.shape[1]), -1, encoding.z.shape[3]).float().split(4, 1)
-    guesses = [base + 0.75 * encoding.contrast * change for base, change in zip(encoding.base, parts, strict=False)]
-    detail = parts[3].sigmoid() * encoding.valid * (encoding.z - _measured(guesses, encoding.color))
+    parts = output.reshape(output.shape[0], int(output.shape[1]), -1, encoding.detail.shape[3]).float().split(4, 1)
+    guesses = [0.75 * encoding.contrast * change for change in parts[:3]]
+    detail = parts[3].sigmoid() * encoding.valid * (encoding.detail - _measured(guesses, encoding.color))
     shares = [parts[4] + change for change in parts[5:]] or parts[4:] * 3
     colors = []
     for index, (guess, own) in enumerate(zip(guesses, encoding.color, strict=True)):
         share = 1 + (1 - own) * shares[index] if shares else own
-        power = (guess + share * detail).clamp(-4, 24).exp()
+        power = scale.levels(encoding.base[index], guess + share * detail)
         colors.append((power - 1 / power) * (encoding.knee / 2))
     return torch.cat(colors, 1).reshape(output.shape[0], 12, output.shape[2], output.shape[3])

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from snaphdr.methods.model_file import Interface
 from snaphdr.training.networks.base import Network, reduced, working_dtype
 from snaphdr.training.networks.encoding import decode, encode
+from snaphdr.training.networks.scales import FourthRoot, Logarithm, Scale
 
 
 class Block(nn.Module):
@@ -74,9 +75,11 @@ class Universal(Network):
     least_contrast: Detail is divided by no less than this, in units of about one part in the brightness.
     strong_colors: Whether the network is told how weak each pixel's colour is beside the strongest one and, with
         `shared_detail`, sets each colour's share.
+    fourth_root: Whether brightness is compressed by its fourth root, in place of its logarithm.
     """
 
     outer_layers = ("stem", "context", "head")
+    replayable = True
 
     def __init__(
         self,
@@ -89,11 +92,13 @@ class Universal(Network):
         shared_detail: bool = False,
         least_contrast: float = 0.05,
         strong_colors: bool = False,
+        fourth_root: bool = False,
     ) -> None:
         super().__init__()
         outputs = (32 if strong_colors else 20) if shared_detail else 16
         self.body = Body(widths, hidden, down, up, 40 if strong_colors else 32, outputs)
         self.noise_share, self.least_contrast, self.strong_colors = noise_share, least_contrast, strong_colors
+        self.scale: Scale = FourthRoot() if fourth_root else Logarithm()
         stride = 2 ** len(widths)
         self.interface = Interface(halo, (stride, stride), 200 + 6 * widths[0], fills_missing=True, denoises=True)
 
@@ -107,8 +112,8 @@ class Universal(Network):
         if not self.training:
             layout, noise = maps.split([4, 2], 1)
             maps = torch.cat([layout, torch.where(noise[:, :1] > 0, self.noise_share * noise, noise)], 1)
-        encoding = encode(x, maps, working_dtype(self.body), self.least_contrast, self.strong_colors)
-        return [decode(reduced(self.body, encoding.features, encoding.context), encoding)]
+        encoding = encode(x, maps, working_dtype(self.body), self.scale, self.least_contrast, self.strong_colors)
+        return [decode(reduced(self.body, encoding.features, encoding.context), encoding, self.scale)]
 
     def convolutions(self) -> list[nn.Module]:
         return [self.body]
