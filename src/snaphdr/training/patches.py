@@ -17,7 +17,7 @@ from snaphdr.training.networks.resampling import blur
 _BRIGHTEST = 1000.0  # Scenes are kept as half floats.
 _BLOCK = 16
 _ZOOM_SHARES = {1.0: 0.5, 1.5: 0.125, 0.7: 0.125, 2.0: 0.125, 1.25: 0.125}  # Scene pixels to a patch pixel.
-_TURNED_ZOOMS = (1.5,)
+_TURNED_ZOOM = 1.5  # Shrinking hides the blur of turning.
 _DRAWINGS = 24
 _DRAWN_SHARE = 0.05
 _RAMP_SHARE = 0.07
@@ -52,7 +52,10 @@ class Patches:
             self._pixels[start : start + len(image)] = image
 
     def __call__(self, count: int, side: int) -> tuple[Tensor, Tensor]:
-        """(count, 3, side, side) irradiance, and (count, 1, 1, 1) flags for patches to record without noise."""
+        """(count, 3, side, side) irradiance, and (count, 1, 1, 1) flags for patches to record without noise.
+
+        No shape here depends on a random number, so a GPU can replay it.
+        """
         device = self._pixels.device
 
         def uniform(channels: int = 1) -> Tensor:
@@ -63,16 +66,11 @@ class Patches:
         if self._augmentation != "full":
             return self._cut(count, side) * (2 ** (3.5 * stops - 0.7) if self._augmentation == "exposure" else 1), still
 
-        groups = []
+        groups, left = [], count
         for zoom, share in _ZOOM_SHARES.items():
-            if size := min(math.ceil(share * count), count - sum(map(len, groups))):
-                reach = round(side * zoom)
-                rgb = (
-                    _turned(self._cut(size, math.ceil(reach * 2**0.5)), reach)
-                    if zoom in _TURNED_ZOOMS
-                    else self._cut(size, reach)
-                )
-                groups.append(rgb if zoom == 1 else F.interpolate(rgb, side, mode="bilinear", antialias=True))
+            if size := min(math.ceil(share * count), left):
+                groups.append(self._zoomed(size, side, zoom))
+                left -= size
         rgb = torch.cat(groups)
         soft = rgb[::4]
         soft += uniform()[::4] * (blur(soft) - soft)
@@ -86,6 +84,14 @@ class Patches:
         rgb = torch.where(uniform() < 0.4, rgb.clamp(max=1), rgb)  # As in scenes that were scaled or clipped to 1.
         flat = uniform() < _RAMP_SHARE
         return torch.where(flat, ramps(count, side, device), rgb), flat & (uniform() < 0.75)
+
+    def _zoomed(self, count: int, side: int, zoom: float) -> Tensor:
+        reach = round(side * zoom)
+        if zoom == _TURNED_ZOOM:
+            rgb = _turned(self._cut(count, math.ceil(reach * 2**0.5)), reach)
+        else:
+            rgb = self._cut(count, reach)
+        return rgb if zoom == 1 else F.interpolate(rgb, side, mode="bilinear", antialias=True)
 
     def _cut(self, count: int, side: int) -> Tensor:
         """Patches in any of the eight orientations."""
