@@ -56,12 +56,15 @@ class Axis:
 
     def cut(self, count: int) -> tuple[int, list[Span]]:
         """The windows' size and places."""
-        step = _round_up(max(self._inner, 1) / count, self.multiple)
-        size = _round_up((self._inner if count == 1 else step) + 2 * self.halo, math.lcm(self.multiple, self.whole))
+        unit = math.lcm(self.multiple, self.whole)
+        extent = _round_up(self._inner + 2 * self.halo, unit)
+        step = _round_up(max(extent - 2 * self.halo, 1) / count, self.multiple)
+        size = min(_round_up(step + 2 * self.halo, unit), extent)
         stop = self.start + self.length
         joints = [self._first + self.halo + i * step for i in range(1, count)]
         edges = [self.start, *(min(max(joint, self.start), stop) for joint in joints), stop]
-        spans = [Span(self._first + i * step, edges[i], edges[i + 1]) for i in range(count)]
+        # The last window ends where a single one would, so that the frame's rim does not depend on their number.
+        spans = [Span(self._first + min(i * step, extent - size), edges[i], edges[i + 1]) for i in range(count)]
         return size, [span for span in spans if span.start < span.stop]
 
 
