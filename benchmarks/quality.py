@@ -122,7 +122,7 @@ def phases(scenes, model):
         for index, shift in enumerate(shifts):
             sensor = Sensor.load(name).shifted(*shift)
             results = [snaphdr.reconstruct(snaphdr.simulate(scene, sensor), sensor, model=model) for scene in scenes]
-            scores[index] = list(map(score, results, scenes))
+            scores[index] = list(map(score, results, scenes, strict=True))
             means[index] = [result.mean(dtype=np.float64) for result in results]
         flicker = np.quantile(np.ptp(means, 0) / means.mean(0), [0.5, 0, 1])
         print(f"| {name} | {np.ptp(scores.mean(1)):.2f} |", *(f"{share:.2%} |" for share in flicker))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from snaphdr.sensor import Sensor as Sensor
     from snaphdr.simulation import simulate as simulate
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Names load on first use, so that the command line starts without the image and inference libraries.
 _HOMES = {

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,8 +20,6 @@ Mosaic = NDArray[Any]
 
 Mask = NDArray[np.bool_]
 
-Array = TypeVar("Array", bound=Any)
-"""NumPy's or torch's."""
 
 Image = NDArray[np.float32]
 """(H, W, 3) linear RGB."""

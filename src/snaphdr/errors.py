@@ -21,5 +21,5 @@ class MissingExtraError(SnaphdrError, ImportError):
     """A feature needs an optional dependency."""
 
     @classmethod
-    def of(cls, feature: str, extra: str) -> "MissingExtraError":
+    def of(cls, feature: str, extra: str) -> MissingExtraError:
         return cls(f"{feature} needs the '{extra}' extra. In snaphdr's folder, run: pip install \".[{extra}]\"")

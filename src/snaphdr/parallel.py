@@ -5,12 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 from snaphdr.errors import InputError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 Progress = Callable[[int, int], None]
 """Called with the number of steps done and the total."""
@@ -21,8 +17,7 @@ _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 def thread_count() -> int:
     """The limit in force, or else the number of cores that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return _limit.get() or cores
+    return _limit.get() or os.process_cpu_count() or 1
 
 
 @contextmanager
@@ -43,7 +38,7 @@ def bands(shape: tuple[int, ...], multiple: int = 1, least: int = 1) -> list[sli
     return [slice(top, min(top + rows, shape[0])) for top in range(0, shape[0], rows)]
 
 
-def thread_map(
+def thread_map[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], progress: Progress | None = None, *, most: int | None = None
 ) -> list[Result]:
     """Apply `work` to each item, in order, on at most `most` threads. Nested calls stay on their own thread."""

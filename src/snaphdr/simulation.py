@@ -1,12 +1,12 @@
 """The forward model: what a sensor records of a scene."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import ArrayLike
 
-from snaphdr.capture import Array, Image, Mosaic, as_scene
+from snaphdr.capture import Image, Mosaic, as_scene
 from snaphdr.errors import InputError
 from snaphdr.files import PathLike
 from snaphdr.parallel import thread_map
@@ -17,7 +17,7 @@ Scaling = Literal["percentile", "max", "none"]
 _BAND_ROWS = 64
 
 
-def expose(
+def expose[Array: Any](
     light: Array,
     noise: Array,
     *,

@@ -1,6 +1,7 @@
 """Removing the offsets that the readout adds to whole rows or columns."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from snaphdr.calibration.black import masked_levels
 from snaphdr.calibration.lines import line_offsets
@@ -51,7 +52,14 @@ def _masked_offsets(capture: Capture, sensor: Sensor, own: Mask) -> Floats | Non
     return offsets
 
 
-def _subtract(mosaic: Mosaic, sensor: Sensor, exposures: Indices, rows: Floats, columns: Floats, whole: bool) -> Mosaic:
+def _subtract(
+    mosaic: Mosaic,
+    sensor: Sensor,
+    exposures: Indices,
+    rows: NDArray[np.float32],
+    columns: NDArray[np.float32],
+    whole: bool,
+) -> Mosaic:
     result, (period, along), width = np.empty(mosaic.shape, mosaic.dtype), exposures.shape, mosaic.shape[1]
     parts = bands(mosaic.shape, period)
     height = parts[0].stop

@@ -37,10 +37,10 @@ class Views:
     variance: Floats
     usable: Mask
 
-    def __getitem__(self, index: Any) -> "Views":
+    def __getitem__(self, index: Any) -> Views:
         return Views(self.level[index], self.variance[index], self.usable[index])
 
-    def pooled(self) -> "Views":
+    def pooled(self) -> Views:
         """The mean of the sets. Texture and quantisation are shared, so the variance is not divided by their number."""
         count = max(len(self.level), 1)
         usable = np.asarray(self.usable.all(0) & bool(len(self.level)))
@@ -120,7 +120,7 @@ class Survey:
             floor = max(sample.step / 2, -3 * level.min())
         elif np.mean(sample.codes == 0) > 1e-3:
             faint = variance[(level > step) & (level < np.maximum(4 * step, 0.003 * self.span))]
-            floor = step + (self.taps * np.sqrt(np.quantile(faint, 0.2)) if faint.size else 0) - np.min(black)
+            floor = step + (self.taps * np.sqrt(np.quantile(faint, 0.2)) if faint.size else 0) - np.asarray(black).min()
         lit = max(2 * sample.step, min(5 * noise, 0.005 * self.span))
         count = len(above) if self.taps else min(_STRATA, len(above))
         regions = np.arange(count).repeat(level.shape[1] // count)

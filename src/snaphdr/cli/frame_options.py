@@ -42,7 +42,7 @@ ByteOrder = Annotated[Literal["little", "big"] | None, typer.Option(help="Dump: 
 Shift = Annotated[int | None, typer.Option(help="Dump: unused low bits, such as 6 for 10 bits at the top of 16.")]
 
 
-def dump_format(size: str | None, *layout: int | str | None) -> "DumpFormat | None":
+def dump_format(size: str | None, *layout: int | str | None) -> DumpFormat | None:
     """From --size and then --bits, --packing, --stride, --offset, --byte-order and --shift."""
     from snaphdr.io import DumpFormat
 

@@ -8,7 +8,6 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import ArrayLike, NDArray
 
-from snaphdr.capture import Array
 from snaphdr.color.spaces import LUMINANCE
 from snaphdr.parallel import bands, thread_map
 
@@ -19,12 +18,12 @@ _SAMPLES = 1 << 16
 _DROPPED_BITS = 14  # Of a float32's 23. The 9 that are left place a value to a quarter of an 8-bit step.
 
 
-def mu_law(x: Array) -> Array:
+def mu_law[Array: Any](x: Array) -> Array:
     """`log(1 + 5000 x) / log(5001)`, the global tone curve of G-CPSNR. Takes NumPy or torch arrays, from 0 up."""
     return array_namespace(x).log1p(MU * x) / math.log1p(MU)
 
 
-def srgb_encode(linear: Array) -> Array:
+def srgb_encode[Array: Any](linear: Array) -> Array:
     """sRGB's transfer function (IEC 61966-2-1), from 0 to 1. Takes NumPy or torch arrays."""
     xp = array_namespace(linear)
     return xp.where(linear <= 0.0031308, 12.92 * linear, 1.055 * xp.clip(linear, min=0.0031308) ** (1 / 2.4) - 0.055)
@@ -45,7 +44,7 @@ class ToneCurve:
     contrast: float = 1.0
 
     @classmethod
-    def fit(cls, linear_srgb: NDArray[Any]) -> "ToneCurve":
+    def fit(cls, linear_srgb: NDArray[Any]) -> ToneCurve:
         """The curve that takes an (H, W, 3) image's geometric mean to middle grey, and its brightest parts to white."""
         # An odd step does not lock on to a sensor's pattern.
         step = math.isqrt(linear_srgb.size // (3 * _SAMPLES)) | 1
@@ -61,7 +60,7 @@ class ToneCurve:
         contrast = np.interp(levels.std(), (0.8, 1.8), (1.25, 0.85))
         return cls(float(gain), float(max(white, 1 / gain)), float(contrast))
 
-    def brightened(self, stops: float) -> "ToneCurve":
+    def brightened(self, stops: float) -> ToneCurve:
         """The curve for a picture that is `stops` brighter, or darker below 0."""
         return ToneCurve(self.gain * 2**stops, self.white / 2**stops, self.contrast)
 

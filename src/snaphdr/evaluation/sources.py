@@ -83,7 +83,7 @@ def _panorama_names(address: str) -> list[str]:
     assets = fetch_json(f"{address}/assets?type=hdris")
     try:
         return sorted(assets, key=lambda name: (assets[name].get("date_published", 0), name))
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         raise DownloadError(f"{address}: the answer is not Poly Haven's list of scenes. Check the address.") from None
 
 
@@ -100,7 +100,7 @@ def _panoramas(
             try:
                 entry = files["hdri"][resolution]["hdr"]
                 url, md5 = str(entry["url"]), str(entry["md5"])
-            except (KeyError, TypeError):
+            except KeyError, TypeError:
                 raise DownloadError(
                     f"{name}: Poly Haven lists no HDR panorama of this name at {resolution}. "
                     "Check the name, or choose another --resolution."

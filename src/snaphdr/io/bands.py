@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from snaphdr.parallel import Item, Result, thread_count, thread_map
+from snaphdr.parallel import thread_count, thread_map
 
 _MOST_HELD = 64
 
@@ -18,7 +18,7 @@ def packed(band: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
     return np.ascontiguousarray(band, dtype)
 
 
-def encode_each(encode: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def encode_each[Item, Result](encode: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Yield `encode` of each item, in order, working on all threads but only a little ahead."""
     step = min(8 * thread_count(), _MOST_HELD)
     for start in range(0, len(items), step):

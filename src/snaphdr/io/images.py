@@ -64,7 +64,7 @@ def _replace_non_finite(image: Image, path: Path) -> None:
     if np.isfinite([image.min(), image.max()]).all():
         return
     finite = np.isfinite(image)
-    np.nan_to_num(image, copy=False, nan=0, neginf=0, posinf=image.max(where=finite, initial=0))
+    np.nan_to_num(image, copy=False, nan=0, neginf=0, posinf=float(image.max(where=finite, initial=0)))
     warnings.warn(f"{path}: {finite.size - finite.sum():,} NaN or infinite values were replaced.", stacklevel=3)
 
 

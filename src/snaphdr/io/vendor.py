@@ -46,7 +46,7 @@ def read_vendor(path: Path) -> Capture:
             f"{path}: LibRaw cannot open this raw file; it is cut short, or its camera or compression is too new. "
             "Copy it again, or convert it with Adobe DNG Converter."
         ) from None
-    except (rawpy.LibRawIOError, rawpy.LibRawDataError):
+    except rawpy.LibRawIOError, rawpy.LibRawDataError:
         raise ValueError("LibRaw cannot decode its pixels") from None
 
 
@@ -75,7 +75,7 @@ def _first_directory(data: bytes) -> Directory:
         found = re.search(signature + rb"(?=II|MM)", data[: 1 << 20])
         try:
             return read_directory(io.BytesIO(data[found.end() :])) if found else Directory()
-        except (ValueError, OverflowError, struct.error):
+        except ValueError, OverflowError, struct.error:
             return Directory()
 
     if data[6:14] == b"HEAPCCDR":  # Canon's CRW has none, but the maker and the model stand near its end.

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
-from snaphdr.capture import CLIPPED, Array
+from snaphdr.capture import CLIPPED
 from snaphdr.methods.layout import Layout
 from snaphdr.methods.readout import Floats
 
 UNDER_EXPOSED = 0.005
 
-Tent = Callable[[Array], Array]
+type Tent[Array] = Callable[[Array], Array]
 """Blurs with a tent as wide as two periods, taking zeros outside. The weights need not be normalised."""
 
 
@@ -31,12 +31,12 @@ def numpy_tent(period: tuple[int, ...]) -> Tent[Floats]:
     return blur
 
 
-def interpolate(values: Array, masks: Array, tent: Tent[Array]) -> Array:
+def interpolate[Array: Any](values: Array, masks: Array, tent: Tent[Array]) -> Array:
     """The paper's h(): for each mask, the linear interpolation of the values that it selects."""
     return tent(values * masks) / (tent(masks) + 1e-12)
 
 
-def correct_pixels(
+def correct_pixels[Array: Any](
     x: Array,
     gain: Array,
     color: Array,
@@ -64,7 +64,7 @@ def correct_pixels(
     return irradiance
 
 
-def merge(exposures: Sequence[Array], gains: Sequence[float]) -> Array:
+def merge[Array: Any](exposures: Sequence[Array], gains: Sequence[float]) -> Array:
     """Debevec and Malik's (1997) merge of linear images from 0 to 1, given in order of rising gain.
 
     It is their mean of logarithms under hat weights. Where every weight is zero, the lowest gain serves if it is

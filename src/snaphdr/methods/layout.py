@@ -37,7 +37,7 @@ class Layout:
     gains: tuple[float, ...]
 
     @classmethod
-    def of(cls, sensor: Sensor) -> "Layout":
+    def of(cls, sensor: Sensor) -> Layout:
         gains = sensor.cell("gains")
         starts: list[float] = []
         for gain in np.unique(gains):
@@ -51,7 +51,7 @@ class Layout:
     def period(self) -> tuple[int, int]:
         return len(self.channels), len(self.channels[0])
 
-    def matches(self, other: "Layout") -> bool:
+    def matches(self, other: Layout) -> bool:
         return (
             np.array_equal(self.channels, other.channels)
             and np.array_equal(self.levels, other.levels)

@@ -57,7 +57,7 @@ class Method:
             raise InputError("pixel correction can be switched off only for the method 'demosaic'.")
 
     @classmethod
-    def parse(cls, text: str) -> "Method":
+    def parse(cls, text: str) -> Method:
         """From "METHOD", "METHOD:MODEL", or the name or file of a model alone."""
         name, _, model = text.partition(":")
         if name == _UNCORRECTED:

@@ -112,7 +112,7 @@ def read_archive(path: PathLike, kind: str) -> tuple[dict[str, Any], Arrays]:
             if header["format"] != FORMAT:
                 raise InputError(f"{path}: it has format {header['format']}, not {FORMAT}. Upgrade snaphdr.")
             return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, OSError, KeyError, TypeError, json.JSONDecodeError):
+    except SafetensorError, OSError, KeyError, TypeError, json.JSONDecodeError:
         raise InputError(f"{path}: this is not a whole snaphdr {kind}. Give a file made by snaphdr train.") from None
 
 

@@ -32,7 +32,7 @@ class Response:
     scale: float
 
     @classmethod
-    def of(cls, sensor: Sensor, quantised: bool = True) -> "Response":
+    def of(cls, sensor: Sensor, quantised: bool = True) -> Response:
         black = sensor.cell("black")
         span = sensor.cell("clip") - black
         stretch = (sensor.cell("white") - black) / span

@@ -100,7 +100,7 @@ class Display:
     contrast: float
 
     @classmethod
-    def fit(cls, flattened: Plane) -> "Display":
+    def fit(cls, flattened: Plane) -> Display:
         low, high = map(float, np.quantile(flattened, (_OUTLIERS, 1 - _OUTLIERS)))
         return cls(high, _DISPLAY_RANGE / max(high - low, _DISPLAY_RANGE))
 

@@ -46,7 +46,7 @@ class Reference:
         return local_tone_map(self.truth)
 
     @cached_property
-    def _observer(self) -> "Observer":
+    def _observer(self) -> Observer:
         from snaphdr.metrics.vdp import Observer  # It needs SciPy, which is slow to import.
 
         return Observer(self.truth, self.peak, self.ppd)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from snaphdr.parallel import Result, bands, thread_map
+from snaphdr.parallel import bands, thread_map
 
 Plane = NDArray[Any]
 """(H, W) floats."""
 
 
-def map_strips(work: Callable[[slice], Result], shape: tuple[int, ...], least: int = 2) -> list[Result]:
+def map_strips[Result](work: Callable[[slice], Result], shape: tuple[int, ...], least: int = 2) -> list[Result]:
     """Call `work` with each strip of rows. Strips start on even rows, and all but the last have `least` or more."""
     return thread_map(work, bands(shape, 2, least))
 

@@ -48,7 +48,7 @@ class WhiteBalance:
     source: Source
 
     @classmethod
-    def of(cls, neutral: Neutral, source: Source) -> "WhiteBalance":
+    def of(cls, neutral: Neutral, source: Source) -> WhiteBalance:
         return cls(tuple((neutral[1] / neutral).tolist()), source)
 
     @property
@@ -64,7 +64,7 @@ def parse_balance(wb: str | Sequence[float]) -> Balance:
         red, green, blue = map(float, wb.split(",") if isinstance(wb, str) else wb)
         if all(green / _MOST_GIVEN < value < green * _MOST_GIVEN for value in (red, green, blue)):
             return red / green, 1.0, blue / green
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(
         f"wb {wb!r} is not a white balance. Give as-shot, auto, none, or multipliers for R, G and B such as 2.1,1,1.5."

@@ -5,17 +5,14 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from functools import partial
-from typing import Any, TypeVar
 
 from snaphdr.errors import InputError, MissingExtraError, SnaphdrError
-from snaphdr.parallel import Progress, Result, limit_threads, thread_count
-
-Job = TypeVar("Job")
+from snaphdr.parallel import Progress, limit_threads, thread_count
 
 _CONNECT_SECONDS = 10
 
 
-def map_jobs(
+def map_jobs[Job, Result](
     work: Callable[[Job], Result],
     jobs: Iterable[Job],
     scheduler: str | None = None,
@@ -48,7 +45,7 @@ def map_jobs(
     return [results[index] for index in range(len(jobs))]
 
 
-def _here(work: Callable[[Job], Result], jobs: list[Job], at_once: int) -> Generator[tuple[int, Result], None, None]:
+def _here[Job, Result](work: Callable[[Job], Result], jobs: list[Job], at_once: int) -> Generator[tuple[int, Result]]:
     threads = thread_count()
     at_once = min(at_once, threads, len(jobs))
     if at_once <= 1:
@@ -69,9 +66,9 @@ def _here(work: Callable[[Job], Result], jobs: list[Job], at_once: int) -> Gener
         pool.shutdown(cancel_futures=True)
 
 
-def _remotely(
+def _remotely[Job, Result](
     work: Callable[[Job], Result], jobs: list[Job], scheduler: str, lost: Callable[[Job], Result] | None
-) -> Generator[tuple[int, Result], None, None]:
+) -> Generator[tuple[int, Result]]:
     try:
         import distributed
     except ImportError:
@@ -105,7 +102,7 @@ def _remotely(
             yield index, result
 
 
-def _on_one_thread(work: Callable[[Any], Result], job: Any) -> Result:
+def _on_one_thread[Job, Result](work: Callable[[Job], Result], job: Job) -> Result:
     """A Dask worker runs a job on each of its threads."""
     with limit_threads(1):
         return work(job)

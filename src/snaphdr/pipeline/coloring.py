@@ -39,7 +39,7 @@ class Coloring:
     for_editor: bool
 
     @classmethod
-    def of(cls, metadata: Metadata, balance: WhiteBalance | None, settings: Settings) -> "Coloring":
+    def of(cls, metadata: Metadata, balance: WhiteBalance | None, settings: Settings) -> Coloring:
         neutral = np.ones(3) if balance is None else balance.neutral
         for_editor = settings.format == "dng"
         space = "camera" if for_editor or metadata.xyz_to_camera is None else settings.color_space or "srgb"

@@ -45,7 +45,7 @@ class Measurement:
     balance: WhiteBalance | None
     curve: ToneCurve | None = None
 
-    def aligned(self, capture: Capture) -> "Measurement":
+    def aligned(self, capture: Capture) -> Measurement:
         """The same values at this frame's phase of the exposure pattern."""
         sensor, sources = self.calibration.sensor, self.calibration.sources
         differs = {
@@ -69,7 +69,7 @@ class Measurement:
         return {key: value for key, value in self.to_dict().items() if key in needed}
 
     @classmethod
-    def unpack(cls, table: dict[str, Any]) -> "Measurement":
+    def unpack(cls, table: dict[str, Any]) -> Measurement:
         sensor = Sensor(**{key: table[key] for key in ("colors", *TILE_FIELDS)})
         balance, curve = table["white_balance"], table.get("tone_curve")
         return cls(

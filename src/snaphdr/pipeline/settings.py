@@ -132,7 +132,7 @@ class Settings:
             if isinstance(name, str | Path) and name not in built_in and Path(name).is_file()
         }
 
-    def checked(self) -> "Settings":
+    def checked(self) -> Settings:
         """These settings with the sensor loaded and absolute paths, for any process. Raises for what is unusable."""
         sensor = self.given_sensor()
         self.reconstruction().check()

@@ -45,7 +45,7 @@ def read_stamp(output: Path) -> dict[str, Any] | None:
     """The stamp of an output, or None for a file that is absent, foreign or (as PFM) holds only its digest."""
     try:
         stamp = json.loads(read_settings(output) or "")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return stamp if isinstance(stamp, dict) and isinstance(stamp.get("settings"), dict) else None
 

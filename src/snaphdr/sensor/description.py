@@ -92,7 +92,7 @@ class Sensor:
                 )
 
     @classmethod
-    def load(cls, source: "PathLike | Sensor") -> "Sensor":
+    def load(cls, source: PathLike | Sensor) -> Sensor:
         """A preset by its name, or a TOML sensor file. A `Sensor` is returned as it is."""
         if isinstance(source, Sensor):
             return source
@@ -132,7 +132,7 @@ class Sensor:
         """A numeric field, or "channels", over one whole period."""
         return spread(getattr(self, name), self.period)
 
-    def shifted(self, rows: int, columns: int) -> "Sensor":
+    def shifted(self, rows: int, columns: int) -> Sensor:
         """The sensor of `mosaic[rows:, columns:]`."""
         channels = spread(self.channels, self.channels.shape, (rows, columns))
         tiles = {name: spread(tile := getattr(self, name), tile.shape, (rows, columns)) for name in TILE_FIELDS}

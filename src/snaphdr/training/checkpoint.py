@@ -40,7 +40,7 @@ class Checkpoint:
         write_archive(path, "checkpoint", {name: getattr(self, name) for name in ("identity", *_VALUES)}, arrays)
 
     @classmethod
-    def resume(cls, path: Path, identity: dict[str, Any]) -> "Checkpoint":
+    def resume(cls, path: Path, identity: dict[str, Any]) -> Checkpoint:
         """The checkpoint at `path`, or a new one if there is none.
 
         A run may be made longer or shorter, and needs its starting model no more once it has begun.

@@ -35,7 +35,7 @@ def to_tensors(arrays: Arrays) -> dict[str, Tensor]:
 
 def export(network: Network, recipe: Recipe, record: dict[str, Any]) -> Model:
     """The network's weights, and its encoding, convolutions and decoding as one graph for each arithmetic."""
-    network = copy.deepcopy(network).cpu().eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    network = copy.deepcopy(network).cpu().eval().to(memory_format=torch.contiguous_format)
     weights, graphs = to_arrays(network.state_dict()), {"float32": _trace(network)}
     if network.convolutions():
         for module in network.convolutions():

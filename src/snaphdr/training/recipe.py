@@ -78,7 +78,7 @@ class Recipe:
             raise InputError(f"patch is {self.patch}. Give a multiple of 16.")
 
     @classmethod
-    def load(cls, source: PathLike) -> "Recipe":
+    def load(cls, source: PathLike) -> Recipe:
         """A bundled recipe by its name, or a TOML file."""
         bundled = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
         path = bundled.get(str(source), Path(source))
@@ -105,7 +105,7 @@ class Recipe:
         sensor = self.only_sensor()
         return json.loads(json.dumps({**asdict(self), "sensor": sensor.to_dict() if sensor else ""}, default=str))
 
-    def changed(self, changes: Mapping[str, Any]) -> "Recipe":
+    def changed(self, changes: Mapping[str, Any]) -> Recipe:
         """A copy with other settings. `options` are merged, unless the architecture changes."""
         names = [setting.name for setting in fields(self)]
         if unknown := [name for name in changes if name not in names]:

@@ -54,7 +54,7 @@ def random_sensor(rng: np.random.Generator) -> Sensor:
         name := rng.choice([*_PRESET_SHARES, ""], p=[*_PRESET_SHARES.values(), 1 - sum(_PRESET_SHARES.values())])
     ) in PRESETS:
         return Sensor.load(str(name))
-    family = rng.choice(list(_FAMILIES), p=list(_FAMILIES.values()))
+    family = str(rng.choice(list(_FAMILIES), p=list(_FAMILIES.values())))
     colors, shares = _random_layout(rng, family)
     gains = (16 if rng.random() < 0.25 else _log_uniform(rng, 2, 64)) ** (shares - shares.min())
     if rng.random() < 0.2:

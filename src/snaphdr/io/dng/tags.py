@@ -82,11 +82,11 @@ class Directory(dict[int, Any]):
         values = self.numbers(name)
         return float(values[0]) if len(values) and np.isfinite(values[0]) else default
 
-    def child(self, name: str) -> "Directory":
+    def child(self, name: str) -> Directory:
         found = self.get(code_of(name))
         return found if isinstance(found, Directory) else Directory()
 
-    def only(self, names: str) -> "Directory":
+    def only(self, names: str) -> Directory:
         """The tags whose names or numbers stand in a space-separated list."""
         codes = (code_of(int(name) if name.isdigit() else name) for name in names.split())
         return Directory({code: self[code] for code in codes if code in self})
@@ -138,7 +138,7 @@ def read_directory(file: BinaryIO, offset: int | None = None, *, children: bool 
         elif children and len(numbers) == 1:
             try:
                 directory[code] = read_directory(file, int(numbers[0]), children=False)
-            except (ValueError, OverflowError, OSError, struct.error):
+            except ValueError, OverflowError, OSError, struct.error:
                 continue  # Editors often break EXIF, and the frame is whole without it.
     return directory
 

@@ -148,7 +148,7 @@ def _tile_shape(height: int, width: int) -> tuple[int, int]:
     )
 
 
-def _compress(tile: NDArray[Any], shape: tuple[int, int]) -> bytes | bytearray:
+def _compress(tile: NDArray[Any], shape: tuple[int, int]) -> bytes | bytearray | memoryview:
     """A tile, filled up to `shape`: integers as lossless JPEG, and floats deflated after their predictor."""
     if tile.shape[:2] != shape:
         missing = [(0, full - size) for full, size in zip((*shape, 3), tile.shape, strict=False)]
@@ -187,7 +187,7 @@ def _write(
     for code, text in settings_tag(settings).items():
         tags.put(code, ASCII, text)
 
-    def encode(window: Window) -> bytes | bytearray:
+    def encode(window: Window) -> bytes | bytearray | memoryview:
         return pixels(window).tobytes() if compression == _UNCOMPRESSED else _compress(pixels(window), shape)
 
     with writing(path) as file:

@@ -108,7 +108,7 @@ def read(path: Path) -> tuple[NDArray[Any], Chromaticities | None]:
     (origin, end), (data_origin, data_end) = _window(header, "displayWindow"), _window(header, "dataWindow")
     first = np.maximum(origin, data_origin)
     last = np.maximum(np.minimum(end, data_end), first)
-    target, source = (tuple(map(slice, first - corner, last - corner)) for corner in (origin, data_origin))
+    target, source = (tuple(map(slice, first - corner, last - corner, strict=True)) for corner in (origin, data_origin))
     image = np.zeros((*(end - origin), 3), np.float32)
     for channel, plane in enumerate(planes):
         image[..., channel][target] = plane[source]

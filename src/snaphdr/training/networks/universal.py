@@ -121,7 +121,9 @@ class Universal(Network):
     def start_from(self, weights: dict[str, Tensor]) -> None:
         """The weights may be a smaller network's. Added channels, blocks and levels begin with no effect."""
         own = self.state_dict()
-        if any(name not in own or any(map(gt, old.shape, own[name].shape)) for name, old in weights.items()):
+        if any(
+            name not in own or any(map(gt, old.shape, own[name].shape, strict=False)) for name, old in weights.items()
+        ):
             raise RuntimeError("the network is smaller than the weights")
         for name, weight in own.items():
             old = weights.get(name)
