@@ -19,7 +19,7 @@ class Checkpoint:
     identity: The recipe, scenes and starting weights, which a resumed run must share.
     stage: The stage in training.
     step: Its steps done.
-    seconds: Time spent on steps, by `Team.clock`.
+    seconds: Processor time spent on steps.
     weights: The network's.
     optimizer: Its state in this stage.
     best: The weights that have validated best.

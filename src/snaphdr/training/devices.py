@@ -1,7 +1,6 @@
 """Where training runs, and in what arithmetic."""
 
 import os
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -41,10 +40,6 @@ class Team:
     device: str
     rank: int = 0
     size: int = 1
-
-    def clock(self) -> float:
-        """Seconds of processor time or, with a GPU, of time that it was held."""
-        return time.monotonic() if self.device == "cuda" else time.process_time()
 
     def average(self, tensors: Sequence[Tensor]) -> None:
         """Replace tensors by their means over all processes."""

@@ -126,14 +126,14 @@ class _Run:
         # The losses stay on the device, since reading each one would make a GPU wait for Python.
         total, count, saved = torch.zeros((), device=self.team.device), 0, -math.inf
         while state.step < recipe.steps:
-            began = self.team.clock()
+            began = time.process_time()
             total += self._step(backward, optimizer)
             state.step, count = state.step + 1, count + 1
             validating = state.step % interval == 0 or state.step == recipe.steps
             saving = time.monotonic() - saved > _CHECKPOINT_SECONDS
             if validating or saving:
                 self._check_finite(total)
-            state.seconds += (self.team.clock() - began) * self.team.size
+            state.seconds += (time.process_time() - began) * self.team.size
             if progress:
                 progress(state.stage * recipe.steps + state.step, len(stages) * recipe.steps)
             if validating and self.team.rank == 0:
@@ -160,7 +160,7 @@ class _Run:
             loss.backward()
             return loss.detach()
 
-        if self.team.device == "cuda" and self.network.replayable:
+        if compiled and self.team.device == "cuda" and self.network.replayable:
             return replayed(backward, optimizer.parameters)
         return backward
 
@@ -193,7 +193,7 @@ class _Run:
             "steps": self.recipe.steps,
             "processes": self.team.size,
             "device": self.team.device,
-            "gpu_seconds" if self.team.device == "cuda" else "cpu_seconds": round(self.state.seconds),
+            "cpu_seconds": round(self.state.seconds),
             "start": self.state.identity["start"],
         }
         model = export(self.network, self.recipe, record)
