@@ -14,9 +14,7 @@ from snaphdr.methods.readout import Response
 from snaphdr.training import Recipe, train, trainer
 from snaphdr.training.export import to_tensors
 from snaphdr.training.networks import build
-from snaphdr.training.patches import Patches
 from snaphdr.training.recipe import choose_recipe, parse_settings
-from snaphdr.training.replay import replayed
 from snaphdr.training.sensors import Camera, random_sensor
 
 
@@ -200,27 +198,3 @@ def test_the_training_camera_is_the_simulator():
 def test_random_sensors_repeat_within_the_cameras_tile():
     rng = np.random.default_rng(0)
     assert all(24 % side == 0 for _ in range(300) for side in random_sensor(rng).period)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="CUDA graphs need a GPU")
-def test_a_replayed_step_follows_the_seed_and_the_weights(tiny):
-    network = build(tiny, None).cuda()
-    weights, camera = list(network.parameters()), Camera(None, 32, True, 0, "cuda")
-    patches = Patches([np.random.default_rng(0).random((80, 80, 3), "f4")], "full", 0, "cuda")
-
-    def backward():
-        loss = network.stages()[0].loss(camera(*patches(8, 32), True))
-        loss.backward()
-        return loss.detach()
-
-    def gradient(step, seed):
-        torch.manual_seed(seed)
-        network.zero_grad()
-        step()
-        return torch.cat([weight.grad.flatten() for weight in weights])
-
-    replay = replayed(backward, weights)
-    for seed in (1, 2):
-        weights[-1].data += 0.1
-        expected = gradient(backward, seed)
-        assert (gradient(replay, seed) - expected).norm() < 0.02 * expected.norm()

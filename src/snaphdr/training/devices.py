@@ -1,10 +1,9 @@
 """Where training runs, and in what arithmetic."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -16,21 +15,10 @@ from snaphdr.parallel import thread_count
 _CPU_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
-@torch.compiler.assume_constant_result
 def fast_dtype(device: str) -> torch.dtype:
     """bfloat16 where the hardware has it. Emulated, it is many times slower than float32."""
     native = _CPU_BFLOAT16 if device == "cpu" else torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.bfloat16 if native else torch.float32
-
-
-def uncompiled_on_cpu(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Keep a function out of `torch.compile` unless its last argument is on a GPU."""
-    plain = torch.compiler.disable(function)
-
-    def choose(*arguments: Any) -> Tensor:
-        return (function if arguments[-1].is_cuda else plain)(*arguments)
-
-    return choose
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from snaphdr.color import mu_law
-from snaphdr.training.devices import uncompiled_on_cpu
 
 
 def signed(curve: Callable[[Tensor], Tensor], image: Tensor) -> Tensor:
@@ -28,22 +27,20 @@ def gradient_loss(error: Tensor, weight: float) -> Tensor:
     return _with_gradients(error, weight).mean()
 
 
-def tone_loss(estimate: Tensor, truth: Tensor, one_exposure: Tensor) -> Tensor:
+def tone_loss(estimate: Tensor, truth: Tensor) -> Tensor:
     """Tone-mapped and linear errors. Each patch gives the fourth root of its mean square, so smooth ones count too.
 
     `estimate` is (N, 12, H / 2, W / 2), as `Network.training_cells` gives it.
     Light above clipping is only nudged down, since nothing in the mosaic says how bright it is.
-    Patches flagged in `one_exposure` are demosaicing alone, and their largest linear errors get more weight.
     """
     truth = F.pixel_unshuffle(truth, 2).clamp(max=1)
     estimate = torch.minimum(estimate, 0.95 + 0.05 * estimate.clamp(max=20))
     inside = F.pad(torch.ones_like(truth[0, 0, 1:-1, 1:-1]), (1, 1, 1, 1))
     toned = _with_gradients(_as_image(signed(mu_law, estimate) - mu_law(truth)), 0.1)
-    linear = _mean_square((estimate - truth) * inside) + 2e-8
-    return 0.25 * ((toned + 2e-8) ** 0.25 + 0.4 * linear**0.25 + 3 * one_exposure * linear.sqrt()).mean()
+    return 0.25 * ((toned + 2e-8) ** 0.25 + 0.4 * (_mean_square((estimate - truth) * inside) + 2e-8) ** 0.25).mean()
 
 
-@uncompiled_on_cpu
+@torch.compiler.disable
 def _as_image(cells: Tensor) -> Tensor:
-    """Without its outermost cells. On a CPU, this reordering keeps all that is fused with it from vectorising."""
+    """Without its outermost cells. Compiled, this reordering would keep all that is fused with it from vectorising."""
     return F.pixel_shuffle(cells, 2)[..., 2:-2, 2:-2].contiguous()

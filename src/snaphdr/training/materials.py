@@ -5,8 +5,6 @@ not: gloss adds white, which is a large change to a weak colour and a small one 
 not seen this copies the weak colour's detail to the strong one, as bright specks.
 """
 
-import math
-
 import torch
 from torch import Tensor
 
@@ -57,35 +55,3 @@ def saturated(rgb: Tensor) -> Tensor:
     rgb = rgb * 2 ** (1.5 * (_uniform(rgb, 3) - 0.5))
     grey = rgb.mean(1, keepdim=True)
     return torch.maximum(grey + (1 + 1.2 * _uniform(rgb)) * (rgb - grey), 0.02 * grey)
-
-
-def bright(rgb: Tensor) -> Tensor:
-    """Exposed to fill the range, as photographs are and panoramas are not. Half get a shoulder, as on film."""
-    rgb = rgb * 2 ** (-0.8 - 3 * _uniform(rgb)) / (rgb.mean((1, 2, 3), keepdim=True) + 1e-5)
-    return torch.where(_uniform(rgb) < 0.5, rgb, rgb * (1 + (rgb / (0.6 + 0.6 * _uniform(rgb))) ** 2).rsqrt())
-
-
-def _bands(rgb: Tensor, least_period: float) -> Tensor:
-    """How much of each pixel is covered by bent, parallel bands, from hairlines to areas wider than a patch."""
-    steps = torch.arange(rgb.shape[3], device=rgb.device) - rgb.shape[3] / 2
-    upright = math.pi / 2 * _uniform(rgb).round() + 0.2 * (_uniform(rgb) - 0.5)
-    angle = torch.where(_uniform(rgb) < 0.3, upright, math.pi * _uniform(rgb))
-    across = angle.cos() * steps + angle.sin() * steps[:, None]
-    along = angle.cos() * steps[:, None] - angle.sin() * steps
-    place = across + 0.012 * _uniform(rgb) ** 3 * along**2 + 0.004 * _uniform(rgb) * across * along
-    period = least_period * (100 / least_period) ** _uniform(rgb)
-    distance = ((place / period + _uniform(rgb)) % 1 - 0.5).abs() * period
-    reach, softness = 0.25 + 0.35 * period * _uniform(rgb) ** 2, 0.5 + 1.2 * _uniform(rgb) ** 2
-    return (((reach - distance) / softness).erf() + ((reach + distance) / softness).erf()) / 2
-
-
-def layered(rgb: Tensor) -> Tensor:
-    """Pieces of other patches laid on top, which gives edges, corners, lines and gratings at every angle."""
-    level = rgb.mean((1, 2, 3), keepdim=True) + 1e-9
-    others = rgb / level
-    for shift in (1, 2):
-        other = others.roll(shift, 0)
-        other = other.lerp(other.mean((2, 3), keepdim=True), _uniform(rgb).sqrt())
-        other = other * level * 2 ** (5 * _uniform(rgb) - 2 - 4 * _uniform(rgb) ** 2 * _uniform(rgb, 3))
-        rgb = rgb.lerp(other, _bands(rgb, 4) * (1 - _bands(rgb, 30)))
-    return rgb

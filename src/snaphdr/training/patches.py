@@ -11,17 +11,17 @@ from torch import Tensor
 from snaphdr.capture import Image
 from snaphdr.color import mu_law
 from snaphdr.training.drawings import ramps, shapes
-from snaphdr.training.materials import bright, glossy, layered, painted, saturated
+from snaphdr.training.materials import glossy, painted, saturated
 from snaphdr.training.networks.resampling import blur
 
 _BRIGHTEST = 1000.0  # Scenes are kept as half floats.
 _BLOCK = 16
-_ZOOM_SHARES = {1.0: 0.5, 1.5: 0.125, 0.7: 0.125, 2.0: 0.125, 1.25: 0.125}  # Scene pixels to a patch pixel.
-_TURNED_ZOOM = 1.5  # Shrinking hides the blur of turning.
+_ZOOMS = (1.0, 1.0, 1.0, 1.0, 0.7, 1.25, 1.5, 2.0)  # Scene pixels to a patch pixel.
+_GROUPS = 4
 _DRAWINGS = 24
 _DRAWN_SHARE = 0.05
 _RAMP_SHARE = 0.07
-_MATERIAL_SHARES = {saturated: 0.2, painted: 0.2, glossy: 0.12, layered: 0.12, bright: 0.12}
+_MATERIAL_SHARES = {saturated: 0.2, painted: 0.2, glossy: 0.12}
 
 
 class Patches:
@@ -52,10 +52,7 @@ class Patches:
             self._pixels[start : start + len(image)] = image
 
     def __call__(self, count: int, side: int) -> tuple[Tensor, Tensor]:
-        """(count, 3, side, side) irradiance, and (count, 1, 1, 1) flags for patches to record without noise.
-
-        No shape here depends on a random number, so a GPU can replay it.
-        """
+        """(count, 3, side, side) irradiance, and (count, 1, 1, 1) flags for patches to record without noise."""
         device = self._pixels.device
 
         def uniform(channels: int = 1) -> Tensor:
@@ -66,11 +63,11 @@ class Patches:
         if self._augmentation != "full":
             return self._cut(count, side) * (2 ** (3.5 * stops - 0.7) if self._augmentation == "exposure" else 1), still
 
-        groups, left = [], count
-        for zoom, share in _ZOOM_SHARES.items():
-            if size := min(math.ceil(share * count), left):
-                groups.append(self._zoomed(size, side, zoom))
-                left -= size
+        groups = []
+        for group in torch.arange(count).chunk(_GROUPS):
+            zoom = _ZOOMS[int(torch.randint(len(_ZOOMS), ()))]
+            rgb = self._cut(len(group), round(side * zoom))
+            groups.append(rgb if zoom == 1 else F.interpolate(rgb, side, mode="bilinear", antialias=True))
         rgb = torch.cat(groups)
         soft = rgb[::4]
         soft += uniform()[::4] * (blur(soft) - soft)
@@ -79,19 +76,11 @@ class Patches:
         rgb = grey * (rgb / grey + 1e-4) ** (0.6 + 0.9 * uniform())
         rgb = rgb * 2 ** (2.8 * stops + 0.1 + 1.6 * uniform() * (uniform(3) - 0.5))
         for material, share in _MATERIAL_SHARES.items():
-            chosen = uniform().flatten().argsort()[: math.ceil(share * count)]
-            rgb.index_copy_(0, chosen, material(rgb.index_select(0, chosen)))
+            if (chosen := uniform().flatten() < share).any():
+                rgb[chosen] = material(rgb[chosen])
         rgb = torch.where(uniform() < 0.4, rgb.clamp(max=1), rgb)  # As in scenes that were scaled or clipped to 1.
         flat = uniform() < _RAMP_SHARE
         return torch.where(flat, ramps(count, side, device), rgb), flat & (uniform() < 0.75)
-
-    def _zoomed(self, count: int, side: int, zoom: float) -> Tensor:
-        reach = round(side * zoom)
-        if zoom == _TURNED_ZOOM:
-            rgb = _turned(self._cut(count, math.ceil(reach * 2**0.5)), reach)
-        else:
-            rgb = self._cut(count, reach)
-        return rgb if zoom == 1 else F.interpolate(rgb, side, mode="bilinear", antialias=True)
 
     def _cut(self, count: int, side: int) -> Tensor:
         """Patches in any of the eight orientations."""
@@ -109,14 +98,6 @@ class Patches:
         index = torch.where(torch.rand(count, 1, 1, device=device) < 0.5, index, index.mT)
         pixels = self._pixels.index_select(0, index.flatten()).view(count, side, side, 3)
         return pixels.permute(0, 3, 1, 2).to(torch.float32, memory_format=torch.contiguous_format)
-
-
-def _turned(rgb: Tensor, side: int) -> Tensor:
-    """The middle of each patch, at a random angle."""
-    steps = (2 * torch.arange(side, device=rgb.device) + 1 - side) / rgb.shape[3]
-    angle = math.pi / 2 * torch.rand(len(rgb), 1, 1, device=rgb.device)
-    x, y = steps * angle.cos() - steps[:, None] * angle.sin(), steps * angle.sin() + steps[:, None] * angle.cos()
-    return F.grid_sample(rgb, torch.stack([x, y], 3), "bilinear", "border", align_corners=False)
 
 
 def _interest(image: Tensor) -> Tensor:

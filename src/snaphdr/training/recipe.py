@@ -40,7 +40,7 @@ class Recipe:
     outer_rate: With SOAP or Muon, Adam's share of that rate.
     schedule: "decay" warms up, holds and falls to zero; "constant" does not.
     augmentation: "flips" (mirror images and transposes), "exposure" (those, and random brightness) or "full"
-        (those, and scale, blur, colour, gloss, layers, shapes, flat fields, missing pixels and calibration errors).
+        (those, and scale, blur, colour, gloss, drawn shapes, flat fields, missing pixels and calibration errors).
     scaling: How scenes are scaled; "auto" is "max" for the paper's data sets and else "percentile".
     validation: The share of scenes held out to choose the checkpoint.
     seed: Of the first weights and of every batch.

@@ -14,7 +14,7 @@ from snaphdr.sensor.presets import NONA_BAYER, X_TRANS, ZIGZAG
 from snaphdr.simulation import expose
 from snaphdr.training.networks.base import Batch
 
-_PRESET_SHARES = {"me-cfa": 0.21, "dual-iso": 0.15, "quad-bayer": 0.13, "bayer": 0.26}
+_PRESET_SHARES = {"me-cfa": 0.2, "dual-iso": 0.15, "quad-bayer": 0.15, "bayer": 0.2}
 _FAMILIES = {"blocks": 0.12, "rows": 0.24, "quad": 0.16, "plain": 0.10, "zigzag": 0.09, "scatter": 0.11, "other": 0.18}
 _BANK_SIZE = 1500
 
@@ -106,16 +106,15 @@ class Camera:
 
         if self._imperfect:  # The true sensor differs from what the network is told.
 
-            def error(size: float, share: float | Tensor) -> Tensor:
+            def error(size: float, share: float) -> Tensor:
                 chosen = (torch.rand(count, 1, 1, 1, device=device) < share) & ~still
                 return size * torch.randn(count, 1, 1, 1, device=device) * chosen
 
             noise = noise * error(0.45, 0.35).clamp(-0.8, 0.8).exp()
             longer = gain.log() / gain.log().amax((2, 3), keepdim=True).clamp(min=1e-3)
-            # A sensor without shot noise is nearly always a simulated one, whose gains are exact.
-            gain = gain * (1 + error(0.025, 0.1 + 0.4 * (shot[..., :1, :1] > 0)) * longer)
+            gain = gain * (1 + error(0.025, 0.25) * longer)
             noise_codes = read.sqrt() * span
-            offset = error(0.35, 0.5) * noise_codes.amin((2, 3), keepdim=True)
+            offset = error(0.35, 0.45) * noise_codes.amin((2, 3), keepdim=True)
             offset = offset + error(0.12, 0.1) * longer * noise_codes
 
         levels = {"black": black + offset, "white": black + span + offset, "clip": black + span}

@@ -25,7 +25,6 @@ from snaphdr.training.networks.base import Network, Stage
 from snaphdr.training.optimizers import Optimizer
 from snaphdr.training.patches import Patches
 from snaphdr.training.recipe import Recipe
-from snaphdr.training.replay import replayed
 from snaphdr.training.sensors import Camera
 from snaphdr.training.validation import Validation, hold_out
 
@@ -121,61 +120,45 @@ class _Run:
         state, recipe, stage = self.state, self.recipe, stages[self.state.stage]
         optimizer = Optimizer(stage.module, recipe, self.network.outer_layers)
         optimizer.restore(to_tensors(state.optimizer))
-        backward = self._backward(stage, optimizer, compiled)
-        interval = max(recipe.steps // _VALIDATIONS, _LEAST_STEPS_BETWEEN_VALIDATIONS)
-        # The losses stay on the device, since reading each one would make a GPU wait for Python.
-        total, count, saved = torch.zeros((), device=self.team.device), 0, -math.inf
-        while state.step < recipe.steps:
-            began = time.process_time()
-            total += self._step(backward, optimizer)
-            state.step, count = state.step + 1, count + 1
-            validating = state.step % interval == 0 or state.step == recipe.steps
-            saving = time.monotonic() - saved > _CHECKPOINT_SECONDS
-            if validating or saving:
-                self._check_finite(total)
-            state.seconds += (time.process_time() - began) * self.team.size
-            if progress:
-                progress(state.stage * recipe.steps + state.step, len(stages) * recipe.steps)
-            if validating and self.team.rank == 0:
-                scores = self._validate() if stage is stages[-1] else {}
-                listed = "".join(f", {name} {score:.2f} dB" for name, score in scores.items())
-                log(f"{stage.name}, step {state.step} of {recipe.steps}: loss {total / count:.5f}{listed}")
-                total, count = torch.zeros_like(total), 0
-            if saving:
-                if self.team.rank == 0:
-                    state.weights, state.optimizer = to_arrays(self.network.state_dict()), to_arrays(optimizer.state())
-                    state.save(self.checkpoint_path)
-                saved = time.monotonic()
-        state.stage, state.step, state.optimizer = state.stage + 1, 0, {}
-
-    def _backward(self, stage: Stage, optimizer: Optimizer, compiled: bool) -> Callable[[], torch.Tensor]:
-        """A function that draws a batch, fills the gradients and returns the loss."""
         # The compiler warns of each cached function that it meets; those of array-api-compat are pure.
         warnings.filterwarnings("ignore", "Dynamo detected a call to a `functools.lru_cache`")
         loss_of = torch.compile(stage.loss, dynamic=False) if compiled else stage.loss
+        interval = max(recipe.steps // _VALIDATIONS, _LEAST_STEPS_BETWEEN_VALIDATIONS)
+        losses, saved = [], -math.inf
+        while state.step < recipe.steps:
+            began = time.process_time()
+            losses.append(self._step(loss_of, optimizer))
+            state.step += 1
+            state.seconds += (time.process_time() - began) * self.team.size
+            if progress:
+                progress(state.stage * recipe.steps + state.step, len(stages) * recipe.steps)
+            if self.team.rank > 0:
+                continue
+            if state.step % interval == 0 or state.step == recipe.steps:
+                scores = self._validate() if stage is stages[-1] else {}
+                listed = "".join(f", {name} {score:.2f} dB" for name, score in scores.items())
+                log(f"{stage.name}, step {state.step} of {recipe.steps}: loss {np.mean(losses):.5f}{listed}")
+                losses.clear()
+            if time.monotonic() - saved > _CHECKPOINT_SECONDS:
+                state.weights, state.optimizer = to_arrays(self.network.state_dict()), to_arrays(optimizer.state())
+                state.save(self.checkpoint_path)
+                saved = time.monotonic()
+        state.stage, state.step, state.optimizer = state.stage + 1, 0, {}
 
-        def backward() -> torch.Tensor:
-            patches = self.patches(self.recipe.batch, self.recipe.patch)
-            loss = loss_of(self.camera(*patches, self.network.interface.fills_missing))
-            loss.backward()
-            return loss.detach()
-
-        if compiled and self.team.device == "cuda" and self.network.replayable:
-            return replayed(backward, optimizer.parameters)
-        return backward
-
-    def _step(self, backward: Callable[[], torch.Tensor], optimizer: Optimizer) -> torch.Tensor:
+    def _step(self, loss_of: Callable[..., torch.Tensor], optimizer: Optimizer) -> float:
+        state, recipe = self.state, self.recipe
         # Seeding each step makes a resumed run equal to an unbroken one.
-        seeds = np.random.SeedSequence([self.recipe.seed, self.state.stage, self.state.step, self.team.rank])
+        seeds = np.random.SeedSequence([recipe.seed, state.stage, state.step, self.team.rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
-        loss = backward()
+        batch = self.camera(*self.patches(recipe.batch, recipe.patch), self.network.interface.fills_missing)
+        loss = loss_of(batch)
+        loss.backward()
+        loss = loss.detach()
         self.team.average([loss, *(p.grad for p in optimizer.parameters if p.grad is not None)])
-        optimizer.step(self.state.step)
-        return loss
-
-    def _check_finite(self, loss: torch.Tensor) -> None:
-        if not all(tensor.isfinite().all() for tensor in (loss, *self.network.parameters())):
-            raise InputError(f"the loss is not finite by step {self.state.step}. Train again with a lower rate.")
+        if not loss.isfinite():
+            raise InputError(f"the loss is not finite at step {state.step + 1}. Train again with a lower rate.")
+        optimizer.step(state.step)
+        return float(loss)
 
     def _validate(self) -> dict[str, float]:
         scores = self.validation(export(self.network, self.recipe, {}))

@@ -7,9 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from snaphdr.methods.layout import SAME_EXPOSURE
 from snaphdr.methods.model_file import Interface
-from snaphdr.training.devices import fast_dtype, uncompiled_on_cpu
+from snaphdr.training.devices import fast_dtype
 from snaphdr.training.losses import tone_loss
 
 
@@ -39,15 +38,9 @@ class Network(nn.Module):
     interface = Interface()
     outer_layers: tuple[str, ...] = ()
     """Parts of the names of the first and last layers, which Muon leaves to Adam."""
-    replayable = False
-    """Whether the losses take no value from the host, so that a GPU can replay them as a CUDA graph."""
 
     def stages(self) -> list[Stage]:
-        return [Stage("network", self, self._loss)]
-
-    def _loss(self, batch: Batch) -> Tensor:
-        one_exposure = batch.maps[:, 3].amax((1, 2)) < SAME_EXPOSURE
-        return tone_loss(self.training_cells(batch.x, batch.maps), batch.truth, one_exposure)
+        return [Stage("network", self, lambda batch: tone_loss(self.training_cells(batch.x, batch.maps), batch.truth))]
 
     def training_cells(self, x: Tensor, maps: Tensor) -> Tensor:
         """`forward` with its result as (N, 12, H / 2, W / 2), which the loss takes."""
@@ -92,11 +85,11 @@ def working_dtype(module: nn.Module) -> torch.dtype:
     return weight.dtype if torch.onnx.is_in_onnx_export() else fast_dtype(weight.device.type)
 
 
-@uncompiled_on_cpu
+@torch.compiler.disable
 def reduced(module: nn.Module, *inputs: Tensor) -> Tensor:
     """Call a stack of convolutions in its working type, which is also that of the result.
 
-    On a CPU they gain nothing from `torch.compile`, which in torch 2.13 loses the gradient of upsampling in bfloat16.
+    They gain nothing from `torch.compile`, which in torch 2.13 also loses the gradient of upsampling in bfloat16.
     """
     dtype = working_dtype(module)
     if torch.onnx.is_in_onnx_export():

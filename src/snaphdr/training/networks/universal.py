@@ -79,7 +79,6 @@ class Universal(Network):
     """
 
     outer_layers = ("stem", "context", "head")
-    replayable = True
 
     def __init__(
         self,

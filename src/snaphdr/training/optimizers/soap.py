@@ -7,7 +7,7 @@ from snaphdr.training.devices import fast_dtype
 
 _MOMENTUM = 0.95
 _MEMORY = 0.99
-_SETTLED_STEP = 2000
+_STEPS_BETWEEN_TURNS = 20
 
 
 class Soap:
@@ -31,8 +31,7 @@ class Soap:
 
         for covariance, vectors in zip(self._covariances, (gradients, gradients.mT), strict=True):
             covariance.baddbmm_(vectors, vectors.mT, beta=_MEMORY)
-        # On a GPU a turn costs several steps.
-        if step < 10 or (step + 1) % (20 if step < _SETTLED_STEP else 100) == 0:
+        if step < 10 or (step + 1) % _STEPS_BETWEEN_TURNS == 0:
             self._turn_axes()
         return updates * (5 / max(gradients.shape[1:]) ** 0.5)
 
