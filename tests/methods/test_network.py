@@ -38,8 +38,11 @@ def test_windows_leave_no_seam(model, name, make_scene, unusual_sensors):
     scene = make_scene(301, 283)
     frame = Frame(simulate(scene, sensor), sensor)
     whole, tiled = (learned.run_model(load_model(model), frame, side=side) for side in (9999, 160))
+    np.testing.assert_allclose(tiled[20:-20, 20:-20], whole[20:-20, 20:-20], rtol=5e-3, atol=1e-6)
     np.testing.assert_allclose(tiled, whole, rtol=0.01, atol=1e-6)
     assert np.quantile(np.abs(tiled / whole - 1), 0.999) < 3e-3
+    rim = np.pad(np.zeros((285, 267), bool), 8, constant_values=True)
+    assert np.std(tiled[rim] / scene[rim]) == pytest.approx(np.std(whole[rim] / scene[rim]), rel=0.01)
 
 
 @given(st.integers(1, 19), st.integers(1, 19), st.sampled_from(list(PRESETS)), st.integers(0, 3), st.integers(0, 3))
